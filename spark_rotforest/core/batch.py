@@ -1,0 +1,54 @@
+"""Labelled rows on their way into training: a whole local table, or one Arrow batch of a Spark partition."""
+
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spark_rotforest.core.kernels.hashing import derive, hash_rows
+from spark_rotforest.core.seeds import children
+from spark_rotforest.core.table import Table
+
+
+@dataclass(frozen=True)
+class Batch:
+    table: Table
+    classes: list[Any]  # the labels that occur, ascending
+    labels: np.ndarray  # places in `classes`
+    weights: np.ndarray | None  # float64, positive
+    hashes: np.ndarray  # of each row's features
+    order: np.ndarray  # the canonical order of the rows
+
+    def fingerprint(self) -> int:
+        """A sum over the rows, so that it adds up across batches in any order."""
+        label_bits = np.array([zlib.crc32(repr(label).encode()) for label in self.classes], np.uint64)
+        rows = derive(self.hashes, label_bits[self.labels])
+        return int((rows if self.weights is None else derive(rows, self.weights.view(np.uint64))).sum())
+
+
+def make_batch(table: Table, classes: list[Any], labels: np.ndarray, weights: np.ndarray | None) -> Batch:
+    """Hash and order the rows, leaving out those without weight."""
+    if weights is not None and not weights.all():
+        kept = np.flatnonzero(weights)
+        table, labels, weights = table.take(kept), labels[kept], weights[kept]
+    hashes = row_hashes(table)
+    return Batch(table, classes, labels, weights, hashes, canonical_order(labels, hashes, weights))
+
+
+def row_hashes(table: Table) -> np.ndarray:
+    hashes = np.empty(len(table), np.uint64)
+    salts = children(np.zeros(1, np.uint64), table.width)[0]
+    for rows, cells in table.chunks():
+        hash_rows(cells, salts, hashes[rows])
+    return hashes
+
+
+def canonical_order(labels: np.ndarray, hashes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """By class, hash and weight: the same sequence of rows, whatever order they came in."""
+    order = np.argsort(hashes) if weights is None else np.lexsort((weights, hashes))
+    return order[np.argsort(labels.astype(np.uint16)[order], kind="stable")]
+
+
+def count_bad_weights(weights: np.ndarray) -> int:
+    return int(np.count_nonzero(~(np.isfinite(weights) & (weights >= 0))))

@@ -1,0 +1,9 @@
+"""Errors that a user can mend. Each message names the cause and the remedy."""
+
+
+class InputError(ValueError):
+    """The data, options or paths cannot be used as given."""
+
+
+class ModelError(InputError):
+    """A saved model is missing, damaged or too new."""

@@ -1,0 +1,1 @@
+"""Compiled loops: the only code that imports Numba. Callers allocate; kernels fill."""

@@ -1,0 +1,48 @@
+"""Passes over raw cells: their ranges, and their encoding."""
+
+import numpy as np
+
+from spark_rotforest.core.kernels.jit import kernel
+
+# Standardised values stop here, so that no projection can overflow float32.
+_FARTHEST = 1e30
+
+
+@kernel
+def update_ranges(cells: np.ndarray, lowest: np.ndarray, highest: np.ndarray, n_missing: np.ndarray) -> None:
+    """Widen each column's range of finite values, and count its other cells."""
+    for row in range(cells.shape[0]):
+        for column in range(cells.shape[1]):
+            value = cells[row, column]
+            known = np.isfinite(value)
+            lowest[column] = value if known & (value < lowest[column]) else lowest[column]
+            highest[column] = value if known & (value > highest[column]) else highest[column]
+            n_missing[column] += not known
+
+
+@kernel
+def encode_rows(
+    cells: np.ndarray,
+    sources: np.ndarray,
+    levels: np.ndarray,
+    centres: np.ndarray,
+    scales: np.ndarray,
+    places: np.ndarray,
+    encoded: np.ndarray,
+) -> None:
+    """Write row i of `cells`, standardised, to row places[i] of `encoded`.
+
+    The last len(levels) outputs indicate that their source equals a level; a NaN level stands for a missing cell.
+    """
+    n_numeric = len(sources) - len(levels)
+    for row in range(cells.shape[0]):
+        place = places[row]
+        for output in range(n_numeric):
+            value = cells[row, sources[output]]
+            standard = (value - centres[output]) * scales[output] if np.isfinite(value) else 0.0
+            encoded[place, output] = min(max(standard, -_FARTHEST), _FARTHEST)
+        for indicator in range(len(levels)):
+            output, level = n_numeric + indicator, levels[indicator]
+            value = cells[row, sources[output]]
+            matches = (value == level) | (np.isnan(level) & (not np.isfinite(value)))
+            encoded[place, output] = (matches - centres[output]) * scales[output]

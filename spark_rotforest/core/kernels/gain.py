@@ -1,0 +1,112 @@
+"""The gain of 32 splits at once. Weights enter as shares of the node's, so their scale never matters."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from spark_rotforest.core.kernels.jit import helper
+from spark_rotforest.core.kernels.lanes import Tile, count_above, counted, fma, largest, load_octets, log2, splat, where_above
+from spark_rotforest.core.kernels.node import Node
+from spark_rotforest.core.kernels.workspace import GINI, Rules, Slate
+
+ILLEGAL = np.float32(-1.0)  # below the gain of any real split
+
+# Weights are summed in blocks, since a long float32 sum stops taking in small terms.
+_BLOCK = 1 << 12
+
+Reader = Callable[[Slate, int, int], Tile]
+Scorer = Callable[[Slate, Node, Rules, int, Tile], tuple[Tile, Tile]]
+
+
+@helper
+def _read_eight_axes(slate: Slate, i: int, first_axis: int) -> Tile:
+    at = slate.offsets[i] + first_axis
+    return load_octets(slate.values, at, at, at, at)
+
+
+@helper
+def _read_one_axis(slate: Slate, i: int, _: int) -> Tile:
+    return splat(slate.values[i])
+
+
+@helper
+def _add_term(terms: Tile, share: Tile, criterion: int) -> Tile:
+    return fma(share, share if criterion == GINI else log2(share), terms)
+
+
+@helper
+def _purity(terms: Tile, share: Tile, criterion: int) -> Tile:
+    """Minus one side's impurity times its share, from the sum of its classes' terms."""
+    return terms / share - share if criterion == GINI else terms - share * log2(share)
+
+
+@helper
+def impurity(weights: np.ndarray, total: float, criterion: int) -> np.float32:
+    terms = splat(0.0)
+    for group in range(len(weights)):
+        terms = _add_term(terms, splat(weights[group] / total), criterion)
+    return -largest(_purity(terms, splat(1.0), criterion))
+
+
+@helper
+def split_information(right: Tile) -> Tile:
+    """The entropy of the split itself: gain ratio's denominator."""
+    left = where_above(splat(1.0), right, splat(1.0) - right, splat(0.0))
+    return splat(0.0) - fma(left, log2(left), right * log2(right))
+
+
+@helper
+def _unless_too_small(left: Tile, right: Tile, limit: float, gain: Tile) -> Tile:
+    return where_above(where_above(left, right, right, left), splat(limit), gain, splat(ILLEGAL))
+
+
+def _scorer(read: Reader) -> Scorer:
+    """The scoring function for one way of putting a row into a tile."""
+
+    @helper
+    def count(slate: Slate, group: int, first_axis: int, cuts: Tile) -> Tile:
+        counter = splat(0.0)
+        for i in range(slate.bounds[group], slate.bounds[group + 1]):
+            counter = count_above(counter, read(slate, i, first_axis), cuts)
+        return counted(counter)
+
+    @helper
+    def weigh(slate: Slate, group: int, first_axis: int, cuts: Tile) -> tuple[Tile, np.float32]:
+        """One class's weight above each cut, and its whole weight."""
+        first, end = np.intp(slate.bounds[group]), np.intp(slate.bounds[group + 1])
+        if not len(slate.weights):
+            return count(slate, group, first_axis, cuts), np.float32(end - first)
+        above, total = splat(0.0), np.float32(0.0)
+        for start in range(first, end, _BLOCK):
+            part, part_total = splat(0.0), np.float32(0.0)
+            for i in range(np.uint64(start), np.uint64(min(start + _BLOCK, end))):
+                part = part + where_above(read(slate, i, first_axis), cuts, splat(slate.weights[i]), splat(0.0))
+                part_total += slate.weights[i]
+            above, total = above + part, total + part_total
+        return above, total
+
+    @helper
+    def score(slate: Slate, node: Node, rules: Rules, first_axis: int, cuts: Tile) -> tuple[Tile, Tile]:
+        """Each split's gain, or ILLEGAL, and the share of the weight that it sends right."""
+        left = right = left_terms = right_terms = splat(0.0)
+        for group in range(node.n_classes):
+            above, total = weigh(slate, group, first_axis, cuts)
+            share = splat(slate.shares[group])
+            class_left, class_right = (splat(total) - above) * share, above * share
+            left, left_terms = left + class_left, _add_term(left_terms, class_left, rules.criterion)
+            right, right_terms = right + class_right, _add_term(right_terms, class_right, rules.criterion)
+        gain = splat(node.impurity) + _purity(left_terms, left, rules.criterion)
+        gain = gain + _purity(right_terms, right, rules.criterion)
+        gain = _unless_too_small(left, right, rules.min_weight / node.weight, gain)
+        if rules.min_rows > 1:
+            n_right = splat(0.0)
+            for group in range(node.n_classes):
+                n_right = fma(count(slate, group, first_axis, cuts), splat(slate.multiples[group]), n_right)
+            gain = _unless_too_small(splat(len(node.members)) - n_right, n_right, rules.min_rows - 0.5, gain)
+        return gain, right
+
+    return score
+
+
+score_sample = _scorer(_read_eight_axes)
+score_column = _scorer(_read_one_axis)

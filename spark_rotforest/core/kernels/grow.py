@@ -1,0 +1,69 @@
+"""Growing one tree, depth first."""
+
+import numpy as np
+
+from spark_rotforest.core.kernels.gain import impurity
+from spark_rotforest.core.kernels.hashing import derive
+from spark_rotforest.core.kernels.jit import helper, kernel
+from spark_rotforest.core.kernels.node import Node, is_resident, make_resident, partition, tally_classes
+from spark_rotforest.core.kernels.project import Axes, list_terms
+from spark_rotforest.core.kernels.search import NO_AXIS, find_split
+from spark_rotforest.core.kernels.workspace import LEAF, Nodes, Rows, Rules, Search, Tallies
+
+TALLIES_FULL = -1
+
+
+@helper
+def _open(nodes: Nodes, number: int, parent: int, n_rows: int, pending: np.ndarray, start: int, depth: int) -> None:
+    nodes.left[number], nodes.parent[number], nodes.n_rows[number] = LEAF, parent, n_rows
+    pending[0], pending[1], pending[2] = number, start, depth
+
+
+@kernel
+def grow(
+    rows: Rows,
+    axes: Axes,
+    rules: Rules,
+    seed: np.uint64,
+    search: Search,
+    nodes: Nodes,
+    tallies: Tallies,
+) -> int:
+    """Split until no node may be split. Return the number of nodes, or TALLIES_FULL.
+
+    Depth-first order finishes a resident subtree before another node needs its slots.
+    """
+    for row in range(len(rows.order)):
+        rows.order[row] = row
+    list_terms(axes, rows.terms)
+    pending = search.pending
+    _open(nodes, 0, -1, len(rows.order), pending[0], 0, 0)
+    n_pending, n_nodes, n_tallies = 1, 1, 0
+    while n_pending:
+        n_pending -= 1
+        number, start, depth = np.intp(pending[n_pending, 0]), np.intp(pending[n_pending, 1]), pending[n_pending, 2]
+        members = rows.order[start : start + nodes.n_rows[number]]
+        if n_tallies + len(search.column.shares) > len(tallies.labels):
+            return TALLIES_FULL
+        n_classes, weight = tally_classes(rows, members, search.column, tallies, n_tallies)
+        class_weights = tallies.weights[n_tallies : n_tallies + n_classes]
+        nodes.tally_span[number, 0], nodes.tally_span[number, 1] = n_tallies, n_tallies + n_classes
+        n_tallies += n_classes
+        if n_classes == 1 or depth >= rules.max_depth or len(members) < 2 * rules.min_rows:
+            continue
+        if len(members) <= rows.resident_limit and not is_resident(rows, members):
+            make_resident(rows, members)
+        # A node's seed follows from its rows' place, so a limit on one branch leaves the others as they were.
+        node_seed = derive(derive(seed, np.uint64(start)), np.uint64(depth))
+        node = Node(members, n_classes, weight, impurity(class_weights, weight, rules.criterion), node_seed)
+        axis, cut, gain = find_split(rows, node, axes, rules, search)
+        gain = max(gain, np.float32(0.0))  # a split without gain is kept: it may open up an XOR
+        if axis == NO_AXIS or gain < rules.min_gain:
+            continue
+        n_left, threshold = partition(members, search.column.values, cut, rows.spill)
+        nodes.left[number], nodes.axis[number], nodes.threshold[number] = n_nodes, axis, threshold
+        nodes.gain[number] = gain * weight
+        _open(nodes, n_nodes + 1, number, len(members) - n_left, pending[n_pending], start + n_left, depth + 1)
+        _open(nodes, n_nodes, number, n_left, pending[n_pending + 1], start, depth + 1)
+        n_pending, n_nodes = n_pending + 2, n_nodes + 2
+    return n_nodes

@@ -1,0 +1,72 @@
+"""Leaf probabilities: a leaf's own class shares, shrunk a little toward those of its ancestors."""
+
+import numpy as np
+
+from spark_rotforest.core.kernels.jit import helper, kernel
+from spark_rotforest.core.kernels.workspace import Nodes, Tallies
+
+# A class that a leaf only inherits is dropped below this probability, which keeps leaves sparse.
+SMALLEST_INHERITED = 1 / 64
+
+
+@helper
+def _add_shares(nodes: Nodes, tallies: Tallies, node: int, vote: float, blend: np.ndarray, seen: np.ndarray, n_seen: int) -> int:
+    """Share `vote` among a node's classes, listing those new to `blend` in `seen`."""
+    start, end = nodes.tally_span[node, 0], nodes.tally_span[node, 1]
+    total = 0.0
+    for entry in range(start, end):
+        total += tallies.weights[entry]
+    for entry in range(start, end):
+        label = tallies.labels[entry]
+        seen[n_seen] = label
+        n_seen += blend[label] == 0
+        blend[label] += tallies.weights[entry] * (vote / total)
+    return n_seen
+
+
+@helper
+def _strongest(nodes: Nodes, tallies: Tallies, leaf: int, strengths: np.ndarray) -> float:
+    most = 0.0
+    for entry in range(nodes.tally_span[leaf, 0], nodes.tally_span[leaf, 1]):
+        most = max(most, strengths[tallies.labels[entry]])
+    return most
+
+
+@kernel
+def fill_leaves(
+    nodes: Nodes,
+    tallies: Tallies,
+    leaves: np.ndarray,
+    strengths: np.ndarray,
+    blend: np.ndarray,
+    seen: np.ndarray,
+    sizes: np.ndarray,
+    outputs: np.ndarray,
+    values: np.ndarray,
+) -> int:
+    """Write each leaf's classes and probabilities, and return how many there are in all.
+
+    A node of n rows keeps n / (n + s) of its vote and hands the rest to its parent, where s is the greatest
+    of the `strengths` of the leaf's classes. `blend` (zeros) and `seen` are scratch.
+    """
+    n_entries = 0
+    for index in range(len(leaves)):
+        node = leaves[index]
+        strength = _strongest(nodes, tallies, node, strengths)
+        n_own = np.intp(nodes.tally_span[node, 1]) - np.intp(nodes.tally_span[node, 0])
+        vote, n_seen = 1.0, 0
+        while vote:
+            handed_up = vote * strength / (nodes.n_rows[node] + strength)
+            handed_up = handed_up if node and handed_up >= SMALLEST_INHERITED else 0.0
+            n_seen = _add_shares(nodes, tallies, node, vote - handed_up, blend, seen, n_seen)
+            node, vote = nodes.parent[node], handed_up
+        first, total = n_entries, 0.0
+        for i in range(n_seen):
+            if i < n_own or blend[seen[i]] >= SMALLEST_INHERITED:
+                outputs[n_entries], values[n_entries] = seen[i], blend[seen[i]]
+                n_entries, total = n_entries + 1, total + blend[seen[i]]
+            blend[seen[i]] = 0.0
+        for entry in range(first, n_entries):
+            values[entry] /= total
+        sizes[index] = n_entries - first
+    return n_entries

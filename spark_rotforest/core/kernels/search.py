@@ -1,0 +1,172 @@
+"""The split search. It neither sorts nor bins: thresholds are the values of a few of the node's own rows."""
+
+import numpy as np
+
+from spark_rotforest.core.kernels.gain import ILLEGAL, score_column, score_sample, split_information
+from spark_rotforest.core.kernels.hashing import uniform
+from spark_rotforest.core.kernels.jit import helper
+from spark_rotforest.core.kernels.lanes import (
+    LANES,
+    OCTET,
+    OCTETS,
+    find_lane,
+    largest,
+    load,
+    load_octets,
+    splat,
+    store,
+    where_above,
+)
+from spark_rotforest.core.kernels.node import Node, draw_sample, read_column
+from spark_rotforest.core.kernels.project import Axes
+from spark_rotforest.core.kernels.workspace import GAIN_RATIO, N_CANDIDATES, Rows, Rules, Search, Slate
+
+NO_AXIS = -1
+
+
+@helper
+def _pick_candidates(node: Node, search: Search, n_sampled: int) -> int:
+    """Spread the candidates over the sample, so that a small node tries every row. Return how many to try."""
+    n_candidates = OCTETS if n_sampled <= OCTETS else N_CANDIDATES
+    step, phase = n_sampled / n_candidates, uniform(node.seed, 0)
+    for i in range(n_candidates):
+        search.candidates[i] = search.sample.offsets[np.uint64((i + phase) * step)]
+    return n_candidates
+
+
+@helper
+def _score_candidates(node: Node, rules: Rules, search: Search, n_axes: int, n_candidates: int) -> None:
+    """Keep, in each lane of each octet's tile, the best of the candidates that the lane saw."""
+    sample, candidates = search.sample, search.candidates
+    for first_axis in range(0, n_axes, OCTET):
+        best = best_cuts = best_right = splat(ILLEGAL)
+        for c in range(0, n_candidates, OCTETS):
+            cuts = load_octets(
+                sample.values,
+                candidates[c] + first_axis,
+                candidates[c + 1] + first_axis,
+                candidates[c + 2] + first_axis,
+                candidates[c + 3] + first_axis,
+            )
+            gains, right = score_sample(sample, node, rules, first_axis, cuts)
+            best_cuts, best_right = where_above(gains, best, cuts, best_cuts), where_above(gains, best, right, best_right)
+            best = where_above(gains, best, gains, best)
+        store(search.best_gains, first_axis * OCTETS, best)
+        store(search.best_cuts, first_axis * OCTETS, best_cuts)
+        if rules.criterion == GAIN_RATIO:
+            store(search.best_ratios, first_axis * OCTETS, best / split_information(best_right))
+
+
+@helper
+def _highest_gain(gains: np.ndarray) -> int:
+    """The first place of the highest legal gain, or -1."""
+    best, best_tile = ILLEGAL, -1
+    for at in range(0, len(gains), LANES):
+        gain = largest(load(gains, at))
+        best_tile = at if gain > best else best_tile
+        best = gain if gain > best else best
+    return best_tile + find_lane(load(gains, best_tile), best) if best_tile >= 0 else -1
+
+
+@helper
+def _best_place(gains: np.ndarray, axis: int) -> int:
+    place = first = axis // OCTET * LANES + axis % OCTET
+    for other in range(first + OCTET, first + LANES, OCTET):
+        place = other if gains[other] > gains[place] else place
+    return place
+
+
+@helper
+def _highest_ratio(gains: np.ndarray, ratios: np.ndarray, n_axes: int) -> int:
+    """C4.5's choice: the best gain ratio among the axes of at least average gain."""
+    total, n_legal = 0.0, 0
+    for axis in range(n_axes):
+        gain = gains[_best_place(gains, axis)]
+        total += gain if gain > ILLEGAL else 0.0
+        n_legal += gain > ILLEGAL
+    best = -1
+    for axis in range(n_axes if n_legal else 0):
+        place = _best_place(gains, axis)
+        if gains[place] >= total / n_legal - 1e-6 and (best < 0 or ratios[place] > ratios[best]):
+            best = place
+    return best
+
+
+@helper
+def _propose_cuts(search: Search, axis: int, cut: np.float32, n_sampled: int, n_candidates: int) -> int:
+    """Gather a tile of thresholds between the candidates on either side of `cut`. Return how many are new."""
+    sample, cuts = search.sample, search.cuts
+    below, above = np.float32(-np.inf), np.float32(np.inf)
+    for c in range(n_candidates if n_sampled >= LANES else 0):
+        value = sample.values[search.candidates[c] + axis]
+        below = value if (below < value) & (value < cut) else below
+        above = value if (cut < value) & (value < above) else above
+    store(cuts, 0, splat(cut))
+    n_found = np.uint64(0)
+    for i in range(n_sampled):
+        value = sample.values[np.uint64(sample.offsets[i] + axis)]
+        cuts[n_found] = value
+        n_found += np.uint64((below < value) & (value < above) & (value != cut))
+    cuts[n_found] = cut
+    if n_found >= LANES:
+        for lane in range(LANES - 1):
+            cuts[lane] = cuts[lane * np.intp(n_found) // (LANES - 1)]
+        cuts[LANES - 1] = cut
+    return np.intp(n_found)
+
+
+@helper
+def _find_legal_cut(column: Slate, node: Node, rules: Rules) -> np.float32:
+    """Any cut that leaves enough on both sides, by bisection on the rows' values; NaN if there is none."""
+    n_rows = len(node.members)
+    low, high = np.float32(-np.inf), np.float32(np.inf)
+    for i in range(n_rows):
+        cut = column.values[i]
+        if low < cut < high:
+            n_right, right = 0, 0.0
+            for j in range(n_rows):
+                n_right += column.values[j] > cut
+                right += (column.values[j] > cut) * (column.weights[j] if len(column.weights) else 1.0)
+            if n_right < rules.min_rows or right <= rules.min_weight:
+                high = cut
+            elif n_rows - n_right < rules.min_rows or node.weight - right <= rules.min_weight:
+                low = cut
+            else:
+                return cut
+    return np.float32(np.nan)
+
+
+@helper
+def _best_cut(node: Node, rules: Rules, search: Search) -> tuple[np.float32, np.float32]:
+    """The best of the tile `search.cuts` on all the node's rows, and its gain."""
+    gains = score_column(search.column, node, rules, 0, load(search.cuts, 0))[0]
+    gain = largest(gains)
+    return search.cuts[find_lane(gains, gain)], gain
+
+
+@helper
+def find_split(rows: Rows, node: Node, axes: Axes, rules: Rules, search: Search) -> tuple[int, np.float32, np.float32]:
+    """Choose an axis on a sample, then its cut on all rows. Return axis, cut and gain; leave the axis in `column`."""
+    n_axes, n_sampled = len(axes.columns), draw_sample(rows, node, search)
+    n_candidates = _pick_candidates(node, search, n_sampled)
+    _score_candidates(node, rules, search, n_axes, n_candidates)
+    if rules.criterion == GAIN_RATIO:
+        place = _highest_ratio(search.best_gains, search.best_ratios, n_axes)
+    else:
+        place = _highest_gain(search.best_gains)
+    if place >= 0:
+        axis, cut = place // LANES * OCTET + place % OCTET, search.best_cuts[place]
+        read_column(rows, node.members, axes, axis, search.column.values)
+        if len(node.members) <= n_candidates:  # every threshold was tried on every row
+            return axis, cut, search.best_gains[place]
+        _propose_cuts(search, axis, cut, n_sampled, n_candidates)
+        cut, gain = _best_cut(node, rules, search)
+        if gain > ILLEGAL:
+            return axis, cut, gain
+    for axis in range(n_axes):  # the candidates missed, but a split may still exist
+        read_column(rows, node.members, axes, axis, search.column.values)
+        cut = _find_legal_cut(search.column, node, rules)
+        if not np.isnan(cut):
+            store(search.cuts, 0, splat(cut))
+            return axis, cut, _best_cut(node, rules, search)[1]
+    return NO_AXIS, ILLEGAL, ILLEGAL

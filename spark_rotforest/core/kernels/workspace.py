@@ -1,0 +1,143 @@
+"""The arrays that the tree learner works in. A thread allocates them once and reuses them for every tree."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_rotforest.core.kernels.lanes import LANES, OCTET, OCTETS
+from spark_rotforest.core.kernels.project import Axes, Terms
+
+ENTROPY, GINI, GAIN_RATIO = range(3)
+LEAF = -1
+
+# A node chooses its axis from all its rows up to SMALLEST_SAMPLE, then from one row in SAMPLING_STEP.
+SMALLEST_SAMPLE = 1024
+LARGEST_SAMPLE = 4096
+SAMPLING_STEP = 32
+SMALLEST_CLASS_SAMPLE = 16
+N_CANDIDATES = 8
+
+_CACHE_BYTES = 1 << 20
+
+
+class Rules(NamedTuple):
+    criterion: int
+    max_depth: int
+    min_rows: int  # in a leaf
+    min_weight: float  # in a leaf
+    min_gain: float
+
+
+class Rows(NamedTuple):
+    """Training rows, sorted by class.
+
+    The rotated table is never built. Once a node fits the cache, its rows are projected into `rotated` and become
+    resident: the row in slot s takes the number len(features) + s, with its label and weight copied to that place.
+    """
+
+    features: np.ndarray  # float32 (rows, columns)
+    labels: np.ndarray  # uint16
+    weights: np.ndarray  # float32
+    weighted: bool
+    order: np.ndarray  # uint32 row numbers; each node owns a range, which stays sorted by class
+    spill: np.ndarray  # uint32, for partitioning
+    rotated: np.ndarray  # float32, `stride` numbers a slot
+    stride: int
+    resident_limit: int  # the largest node that is projected whole
+    terms: Terms
+
+
+class Slate(NamedTuple):
+    """Values on which splits are scored, grouped by class."""
+
+    values: np.ndarray  # float32
+    offsets: np.ndarray  # uint32: where each sampled row starts in `values`
+    weights: np.ndarray  # float32; empty if every row weighs 1
+    bounds: np.ndarray  # uint32: class g spans bounds[g] to bounds[g + 1]
+    shares: np.ndarray  # float32, for each class: the share of the node's weight that one unit of `weights` stands for
+    multiples: np.ndarray  # float32, for each class: the rows that one entry stands for
+
+
+class Search(NamedTuple):
+    sample: Slate  # some of the node's rows, on every axis
+    column: Slate  # all the node's rows, on one axis
+    sampled_rows: np.ndarray  # uint32
+    candidates: np.ndarray  # uint32 offsets of the rows whose values serve as thresholds
+    cuts: np.ndarray  # float32 thresholds under trial on one axis
+    best_gains: np.ndarray  # float32, a tile for each octet of axes
+    best_cuts: np.ndarray
+    best_ratios: np.ndarray
+    pending: np.ndarray  # uint32 stack of (node, start in `order`, depth)
+
+
+class Nodes(NamedTuple):
+    """A tree as it grew. A child has a higher number than its parent, and the right child follows the left."""
+
+    left: np.ndarray  # int32, or LEAF
+    parent: np.ndarray  # int32
+    axis: np.ndarray  # uint32
+    threshold: np.ndarray  # float32
+    gain: np.ndarray  # float32: the fall in impurity, times the node's weight
+    n_rows: np.ndarray  # uint32
+    tally_span: np.ndarray  # uint32 (nodes, 2): the node's range in the tallies
+
+
+class Tallies(NamedTuple):
+    """The classes present in each node, with their weights."""
+
+    labels: np.ndarray  # uint16
+    weights: np.ndarray  # float32
+
+
+def allocate_rows(features: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, like: Axes) -> Rows:
+    n_rows, n_octets = len(features), -(-len(like.columns) // OCTET)
+    stride, n_terms = n_octets * OCTET, like.columns.size
+    resident_limit = max(SMALLEST_SAMPLE, _CACHE_BYTES // (4 * stride))
+    n_slots = min(n_rows, max(resident_limit, LARGEST_SAMPLE + SMALLEST_CLASS_SAMPLE * (int(labels[-1]) + 1))) + OCTETS
+    return Rows(
+        features=features,
+        labels=np.concatenate([labels, np.zeros(n_slots, np.uint16)]),
+        weights=np.empty(0, np.float32) if weights is None else np.concatenate([weights, np.ones(n_slots, np.float32)]),
+        weighted=weights is not None,
+        order=np.empty(n_rows, np.uint32),
+        spill=np.empty(n_rows, np.uint32),
+        rotated=_aligned_zeros(n_slots * stride),
+        stride=stride,
+        resident_limit=resident_limit,
+        terms=Terms(np.zeros(n_octets + 1, np.uint32), np.empty(n_terms, np.uint32), _aligned_zeros(n_terms * OCTET)),
+    )
+
+
+def allocate_search(rows: Rows) -> Search:
+    n_rows, n_slots, n_classes = len(rows.order), len(rows.rotated) // rows.stride, int(rows.labels.max()) + 1
+
+    def slate(values: np.ndarray, size: int) -> Slate:
+        weights = np.empty(size if rows.weighted else 0, np.float32)
+        per_class = [np.ones(n_classes, np.float32) for _ in range(2)]
+        return Slate(values, np.empty(n_slots, np.uint32), weights, np.zeros(n_classes + 1, np.uint32), *per_class)
+
+    return Search(
+        slate(rows.rotated, n_slots),
+        slate(np.empty(n_rows, np.float32), n_rows),
+        np.empty(n_slots, np.uint32),
+        np.empty(N_CANDIDATES, np.uint32),
+        np.empty(n_slots + LANES, np.float32),
+        *(_aligned_zeros(rows.stride // OCTET * LANES) for _ in range(3)),
+        pending=np.empty((n_rows + 1, 3), np.uint32),
+    )
+
+
+def allocate_nodes(n_rows: int) -> Nodes:
+    """Room for the largest possible tree. Pages that are never written cost no memory."""
+    dtypes = (np.int32, np.int32, np.uint32, np.float32, np.float32, np.uint32)
+    return Nodes(*(np.empty(2 * n_rows, dtype) for dtype in dtypes), tally_span=np.empty((2 * n_rows, 2), np.uint32))
+
+
+def allocate_tallies(size: int) -> Tallies:
+    return Tallies(np.empty(size, np.uint16), np.empty(size, np.float32))
+
+
+def _aligned_zeros(size: int) -> np.ndarray:
+    """float32 zeros that start on a cache line, so that no vector load straddles two."""
+    padded = np.zeros(size + 16, np.float32)
+    return padded[-padded.ctypes.data % 64 // 4 :][:size]

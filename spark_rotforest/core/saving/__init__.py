@@ -1,0 +1,1 @@
+"""The saved format, shared by both faces. docs/model-format.md specifies it."""

@@ -1,0 +1,103 @@
+"""Step 1: what training must know of the whole table. Summaries merge to the same result in any order."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spark_rotforest.core.batch import Batch
+from spark_rotforest.core.kernels.columns import update_ranges
+
+# The distinct rows with the smallest hashes are a random sample that does not depend on the order of the rows.
+_POOL_ROWS = 1 << 17  # for the PCAs, shared equally among the classes; a pool of 20,000 costs accuracy
+_SAMPLE_ROWS = 2048  # for scaling
+_SAMPLE_CELLS = 1 << 20
+_FEWEST_SAMPLE_ROWS = 32
+
+
+def pool_size(n_classes: int) -> int:
+    """Distinct rows a class. It only falls as classes are found, so a summary never lacks hashes."""
+    return max(_POOL_ROWS // n_classes, 1)
+
+
+@dataclass(frozen=True)
+class ClassSummary:
+    n_rows: int
+    lightest: float
+    heaviest: float
+    smallest_hashes: np.ndarray
+
+    def merge(self, other: "ClassSummary", n_hashes: int) -> "ClassSummary":
+        return ClassSummary(
+            self.n_rows + other.n_rows,
+            min(self.lightest, other.lightest),
+            max(self.heaviest, other.heaviest),
+            _distinct(np.sort(np.concatenate([self.smallest_hashes, other.smallest_hashes])))[:n_hashes],
+        )
+
+
+_NO_ROWS = ClassSummary(0, np.inf, 0.0, np.empty(0, np.uint64))
+
+
+@dataclass(frozen=True)
+class Summary:
+    classes: dict[Any, ClassSummary]
+    lowest: np.ndarray  # of each column's finite cells
+    highest: np.ndarray
+    n_missing: np.ndarray
+    sample_hashes: np.ndarray
+    sample: np.ndarray
+
+    @property
+    def n_rows(self) -> int:
+        return sum(entry.n_rows for entry in self.classes.values())
+
+    def __add__(self, other: "Summary") -> "Summary":
+        hashes, rows = _smallest_distinct(np.concatenate([self.sample_hashes, other.sample_hashes]), len(self.lowest))
+        labels = self.classes | other.classes
+        return Summary(
+            {
+                label: self.classes.get(label, _NO_ROWS).merge(other.classes.get(label, _NO_ROWS), pool_size(len(labels)))
+                for label in labels
+            },
+            np.minimum(self.lowest, other.lowest),
+            np.maximum(self.highest, other.highest),
+            self.n_missing + other.n_missing,
+            hashes,
+            np.concatenate([self.sample, other.sample])[rows],
+        )
+
+
+def summarise(batch: Batch) -> Summary:
+    width = batch.table.width
+    lowest, highest, n_missing = np.full(width, np.inf), np.full(width, -np.inf), np.zeros(width, np.int64)
+    for _, cells in batch.table.chunks():
+        update_ranges(cells, lowest, highest, n_missing)
+    ends = np.cumsum(np.bincount(batch.labels, minlength=len(batch.classes)))
+    classes, contenders = {}, []
+    for label, rows in zip(batch.classes, np.split(batch.order, ends[:-1]), strict=True):
+        distinct = rows[_is_new(batch.hashes[rows])]
+        contenders.append(distinct[:_SAMPLE_ROWS])
+        weights = np.ones(1) if batch.weights is None else batch.weights[rows]
+        pooled = batch.hashes[distinct[: pool_size(len(batch.classes))]]
+        classes[label] = ClassSummary(len(rows), weights.min(), weights.max(), pooled) if len(rows) else _NO_ROWS
+    rows = np.concatenate(contenders)
+    hashes, chosen = _smallest_distinct(batch.hashes[rows], width)
+    return Summary(classes, lowest, highest, n_missing, hashes, batch.table.take(rows[chosen]).dense())
+
+
+def _is_new(ascending: np.ndarray) -> np.ndarray:
+    is_new = np.ones(len(ascending), bool)
+    is_new[1:] = ascending[1:] != ascending[:-1]
+    return is_new
+
+
+def _distinct(ascending: np.ndarray) -> np.ndarray:
+    return ascending[_is_new(ascending)]
+
+
+def _smallest_distinct(hashes: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sample's hashes, and their places in `hashes`."""
+    order = np.argsort(hashes)
+    places = order[_is_new(hashes[order])][: min(max(_SAMPLE_CELLS // width, _FEWEST_SAMPLE_ROWS), _SAMPLE_ROWS)]
+    return hashes[places], places

@@ -1,0 +1,41 @@
+"""Raw features, as both faces hand them to the core."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+_CHUNK_CELLS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Table:
+    """Matrices side by side: NumPy arrays of any real type, or SciPy CSR. NaN and infinity mean missing."""
+
+    parts: Sequence[Any]
+
+    def __len__(self) -> int:
+        return self.parts[0].shape[0]
+
+    @property
+    def width(self) -> int:
+        return sum(part.shape[1] for part in self.parts)
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        return Table([part[rows] for part in self.parts])
+
+    def dense(self) -> np.ndarray:
+        """A fresh row-major float64 copy: the one layout for which kernels are compiled."""
+        cells, at = np.empty((len(self), self.width)), 0
+        for part in self.parts:
+            cells[:, at : at + part.shape[1]] = part if isinstance(part, np.ndarray) else part.toarray()
+            at += part.shape[1]
+        return cells
+
+    def chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Ranges of rows with their dense cells, a cache-sized piece at a time."""
+        step = max(_CHUNK_CELLS // self.width, 16)
+        for start in range(0, len(self), step):
+            rows = slice(start, min(start + step, len(self)))
+            yield rows, self.take(rows).dense()

@@ -1,0 +1,87 @@
+"""Step 4: from encoded rows and one rotation to a finished tree."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from spark_rotforest.core.kernels import workspace
+from spark_rotforest.core.kernels.grow import TALLIES_FULL, grow
+from spark_rotforest.core.kernels.leaves import SMALLEST_INHERITED, fill_leaves
+from spark_rotforest.core.kernels.project import Axes
+from spark_rotforest.core.kernels.prune import prune_by_error, rank_splits
+from spark_rotforest.core.kernels.score import SPLIT, Tree
+from spark_rotforest.core.kernels.workspace import LEAF, Nodes
+from spark_rotforest.core.options import CRITERIA, Options
+from spark_rotforest.core.rows import EncodedRows
+
+DEFAULT_MAX_LEAVES = 65_536
+
+
+class TreeLearner:
+    """Grows trees on one set of rows. It owns scratch memory, so each thread needs its own."""
+
+    def __init__(self, rows: EncodedRows, like: Axes, options: Options) -> None:
+        n_rows, class_weights = len(rows.labels), np.bincount(rows.labels, rows.weights)
+        self._options = options
+        self._rules = workspace.Rules(
+            criterion=CRITERIA.index(options.criterion),
+            max_depth=n_rows if options.max_depth is None else options.max_depth,
+            min_rows=options.min_samples_leaf,
+            # The slack lets a leaf of exactly the least weight through, despite rounding.
+            min_weight=options.min_weight_fraction_leaf * float(class_weights.sum()) * (1 - 1e-6),
+            min_gain=options.min_info_gain,
+        )
+        # Smoothing would drown a rare class's small leaves, so it fades for classes under half the largest.
+        self._strengths = options.leaf_smoothing * np.minimum(2 * class_weights / class_weights.max(), 1)
+        self._rows = workspace.allocate_rows(rows.features, rows.labels, rows.weights, like)
+        self._search = workspace.allocate_search(self._rows)
+        self._nodes = workspace.allocate_nodes(n_rows)
+        self._tallies = workspace.allocate_tallies(8 * n_rows + len(class_weights))
+
+    def fit(self, axes: Axes, seed: np.uint64) -> Tree:
+        nodes = self._grow(axes, seed)
+        confidence = self._options.pruning_confidence
+        if confidence is not None:
+            prune_by_error(nodes, self._tallies, confidence, -NormalDist().inv_cdf(confidence), np.empty(len(nodes.left)))
+        _cap_leaves(nodes, self._options.max_leaf_nodes or DEFAULT_MAX_LEAVES)
+        splits, leaves = _pack_splits(nodes)
+        return Tree(splits, *self._leaf_vectors(nodes, leaves))
+
+    def _grow(self, axes: Axes, seed: np.uint64) -> Nodes:
+        while True:
+            n_nodes = grow(self._rows, axes, self._rules, seed, self._search, self._nodes, self._tallies)
+            if n_nodes != TALLIES_FULL:
+                return Nodes(*(array[:n_nodes] for array in self._nodes))
+            self._tallies = workspace.allocate_tallies(4 * len(self._tallies.labels))
+
+    def _leaf_vectors(self, nodes: Nodes, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        n_classes = len(self._strengths)
+        room = min(len(leaves) * n_classes, len(self._rows.order) + int(len(leaves) / SMALLEST_INHERITED))
+        starts, outputs, values = np.zeros(len(leaves) + 1, np.uint32), np.empty(room, np.uint16), np.empty(room, np.float32)
+        blend, seen = np.zeros(n_classes), np.empty(n_classes + 1, np.uint16)
+        used = fill_leaves(nodes, self._tallies, leaves, self._strengths, blend, seen, starts[1:], outputs, values)
+        return starts.cumsum(dtype=np.uint32), outputs[:used].copy(), values[:used].copy()
+
+
+def _cap_leaves(nodes: Nodes, max_leaves: int) -> None:
+    if np.count_nonzero(nodes.left != LEAF) < max_leaves:
+        return
+    worth = np.empty(len(nodes.left))
+    rank_splits(nodes, worth, np.empty(len(worth), np.int64))
+    nodes.left[np.argsort(-worth, kind="stable")[max_leaves - 1 :]] = LEAF  # among equals, parents come first
+
+
+def _pack_splits(nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
+    """The surviving splits, linked for scoring, and the node numbers of their leaves."""
+    inner = np.flatnonzero(nodes.left != LEAF)
+    left = nodes.left[inner]
+    is_leaf = np.zeros(len(nodes.left), bool)
+    is_leaf[0] = is_leaf[left] = is_leaf[left + 1] = True
+    is_leaf[inner] = False
+    leaves = np.flatnonzero(is_leaf)
+    links = np.empty(len(nodes.left), np.int32)
+    links[inner], links[leaves] = np.arange(len(inner)), ~np.arange(len(leaves))
+    splits = np.empty(len(inner), SPLIT)
+    splits["axis"], splits["threshold"] = nodes.axis[inner], nodes.threshold[inner]
+    splits["left"], splits["right"] = links[left], links[left + 1]
+    return splits, leaves

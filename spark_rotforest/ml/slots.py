@@ -1,0 +1,52 @@
+"""The layout of Spark's probability vector, and the choice of a prediction from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spark_rotforest.core.errors import InputError
+
+_MOST_INDEXED = 1000
+
+
+@dataclass(frozen=True)
+class Slots:
+    """Spark's log loss and OneVsRest index the vector by label, so for small whole labels slot i is label i."""
+
+    labels: tuple[Any, ...]
+    places: tuple[int, ...]  # the slot of each of the forest's classes
+
+    def spread(self, probabilities: np.ndarray) -> np.ndarray:
+        if len(self.places) == len(self.labels):
+            return probabilities
+        spread = np.zeros((len(probabilities), len(self.labels)))
+        spread[:, self.places] = probabilities
+        return spread
+
+    def check_thresholds(self, thresholds: Sequence[float] | None) -> None:
+        if thresholds is None:
+            return
+        if len(thresholds) != len(self.labels):
+            raise InputError(f"thresholds has {len(thresholds)} values, but there are {len(self.labels)} classes. Give one each.")
+        if not all(threshold >= 0 for threshold in thresholds) or list(thresholds).count(0) > 1:
+            raise InputError(f"thresholds must be above zero, except that one may be zero, not {list(thresholds)}.")
+
+    def choose(self, probabilities: np.ndarray, thresholds: Sequence[float] | None) -> np.ndarray:
+        """The label of each row's greatest probability over threshold."""
+        if thresholds is not None:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                probabilities = np.where(probabilities > 0, probabilities / np.array(thresholds), 0)
+        return np.array(self.labels)[probabilities.argmax(axis=1)]
+
+
+def make_slots(classes: Sequence[Any], n_declared: int) -> Slots:
+    """`n_declared` is the number of classes in the label's metadata, or 0."""
+    if isinstance(classes[0], bool):
+        return Slots((False, True), tuple(map(int, classes)))
+    if isinstance(classes[0], str):
+        return Slots(tuple(classes), tuple(range(len(classes))))
+    if classes[0] >= 0 and classes[-1] < max(_MOST_INDEXED, n_declared):
+        return Slots(tuple(map(float, range(max(int(classes[-1]) + 1, n_declared, 2)))), tuple(map(int, classes)))
+    return Slots(tuple(map(float, classes)), tuple(range(len(classes))))
