@@ -32,7 +32,7 @@ class ClassSummary:
             self.n_rows + other.n_rows,
             min(self.lightest, other.lightest),
             max(self.heaviest, other.heaviest),
-            _distinct(np.sort(np.concatenate([self.smallest_hashes, other.smallest_hashes])))[:n_hashes],
+            _distinct(np.sort(np.concatenate([self.smallest_hashes, other.smallest_hashes]), kind="stable"))[:n_hashes],
         )
 
 

@@ -47,7 +47,8 @@ def _to_sparse(array: pa.Array, values: np.ndarray, is_null: np.ndarray, shape: 
     places = np.arange(starts[-1]) - np.repeat(starts[:-1], counts)
     if pa.types.is_struct(array.type):
         indices = pc.struct_field(array, "indices").cast(pa.list_(pa.int64()))
-        places[np.repeat(indices.is_valid().to_numpy(zero_copy_only=False), counts)] = indices.flatten().to_numpy()
+        is_sparse = pc.struct_field(array, "size").is_valid().to_numpy(zero_copy_only=False)
+        places[np.repeat(is_sparse, counts)] = indices.flatten().to_numpy()
     matrix = csr_array((cells, places, starts), shape=shape)
     matrix.check_format()  # SciPy would otherwise write through a bad index
     return matrix

@@ -57,7 +57,9 @@ def _length(frame: DataFrame, field: T.StructField) -> int:
 
 def _transport(field: T.StructField) -> Expression:
     if field.dataType == VectorUDT():
-        return F.unwrap_udt(named(field.name))  # unlike vector_to_array, it takes nulls and keeps sparse rows sparse
+        vector = F.unwrap_udt(named(field.name))  # unlike vector_to_array, it takes nulls and keeps sparse rows sparse
+        indices = F.coalesce(vector["indices"], F.array().cast("array<int>"))  # Spark writes null lists 10 times slower
+        return F.struct(vector["size"].alias("size"), indices.alias("indices"), vector["values"].alias("values"))
     return named(field.name).cast("array<double>" if isinstance(field.dataType, T.ArrayType) else "double")
 
 

@@ -1,4 +1,4 @@
-"""Folders on any file system that Spark can reach."""
+"""Paths and folders on any file system that Spark can reach."""
 
 import tempfile
 from pathlib import Path
@@ -7,40 +7,89 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 
-class HadoopFolder:
-    """Bytes go by way of a local file, since Py4J would send them as text."""
-
-    def __init__(self, spark: SparkSession, path: str) -> None:
+class HadoopPath:
+    def __init__(self, spark: SparkSession, path: Any) -> None:
         session: Any = spark
-        self._name, self._make_path = path, session._jvm.org.apache.hadoop.fs.Path
-        self._files = self._make_path(path).getFileSystem(session._jsparkSession.sessionState().newHadoopConf())
-        self._root = self._files.makeQualified(self._make_path(path))
+        self._spark, self._make = spark, session._jvm.org.apache.hadoop.fs.Path
+        path = self._make(path) if isinstance(path, str) else path
+        self._files = path.getFileSystem(session._jsparkSession.sessionState().newHadoopConf())
+        self._path = self._files.makeQualified(path)
+        self.is_local = self._path.toUri().getScheme() == "file"
+        if self.is_local and "getRaw" in dir(self._files):
+            self._files = self._files.getRaw()  # leaves no .crc files to go stale
 
     def __str__(self) -> str:
-        return self._name
+        return self._path.toUri().getPath() if self.is_local else self.uri
 
-    def _path(self, name: str) -> Any:
-        return self._make_path(self._root, name) if name else self._root
+    def __truediv__(self, name: str) -> "HadoopPath":
+        return HadoopPath(self._spark, f"{self.uri}/{name}")
 
-    def names(self, subfolder: str = "") -> list[str]:
-        path = self._path(subfolder)
-        return [status.getPath().getName() for status in self._files.listStatus(path)] if self._files.exists(path) else []
+    @property
+    def uri(self) -> str:
+        return self._path.toString()
 
-    def read(self, name: str) -> bytes:
+    @property
+    def name(self) -> str:
+        return self._path.getName()
+
+    def sibling(self, name: str) -> "HadoopPath":
+        return HadoopPath(self._spark, self._path.getParent()) / name
+
+    def exists(self) -> bool:
+        return self._files.exists(self._path)
+
+    def is_folder(self) -> bool:
+        return self._files.isDirectory(self._path)
+
+    def names(self) -> list[str]:
+        """The entries, or none if there is no such path. A plain file lists itself."""
+        return [status.getPath().getName() for status in self._files.listStatus(self._path)] if self.exists() else []
+
+    def glob(self) -> list["HadoopPath"]:
+        return [HadoopPath(self._spark, status.getPath()) for status in self._files.globStatus(self._path) or ()]
+
+    def rename(self, target: "HadoopPath") -> None:
+        if not self._files.rename(self._path, target._path):
+            raise OSError(f"Could not move {self} to {target}.")
+
+    def delete(self) -> None:
+        self._files.delete(self._path, True)
+
+    # Bytes go by way of a local file, since Py4J would send them as text.
+
+    def read_bytes(self) -> bytes:
         with tempfile.TemporaryDirectory() as scratch:
             local = Path(scratch, "content")
-            self._files.copyToLocalFile(False, self._path(name), self._make_path(f"file:{local}"), True)
+            self._files.copyToLocalFile(False, self._path, self._make(f"file:{local}"), True)
             return local.read_bytes()
 
-    def write(self, name: str, content: bytes) -> None:
-        path = self._path(name)
-        hidden = self._make_path(path.getParent(), f"_{path.getName()}")
+    def write_bytes(self, content: bytes) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             local = Path(scratch, "content")
             local.write_bytes(content)
-            self._files.copyFromLocalFile(self._make_path(f"file:{local}"), hidden)
-        if not self._files.rename(hidden, path):
-            raise OSError(f"Could not write {path.toString()}.")
+            self._files.copyFromLocalFile(self._make(f"file:{local}"), self._path)
+
+
+class HadoopFolder:
+    """The core's `Folder`."""
+
+    def __init__(self, spark: SparkSession, path: str) -> None:
+        self._root = HadoopPath(spark, path)
+
+    def __str__(self) -> str:
+        return str(self._root)
+
+    def names(self, subfolder: str = "") -> list[str]:
+        return (self._root / subfolder).names()
+
+    def read(self, name: str) -> bytes:
+        return (self._root / name).read_bytes()
+
+    def write(self, name: str, content: bytes) -> None:
+        path = self._root / name
+        hidden = path.sibling(f"_{path.name}")
+        hidden.write_bytes(content)
+        hidden.rename(path)
 
     def remove(self, name: str) -> None:
-        self._files.delete(self._path(name), True)
+        (self._root / name).delete()

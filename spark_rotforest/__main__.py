@@ -1,0 +1,3 @@
+from spark_rotforest.cli.main import main
+
+raise SystemExit(main())

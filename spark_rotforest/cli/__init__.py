@@ -1,0 +1,1 @@
+"""The `rotforest` command and the spark-submit jobs."""

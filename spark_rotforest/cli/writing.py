@@ -1,0 +1,90 @@
+"""Writing the scored table without ever losing a file."""
+
+import os
+import re
+import uuid
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from pyspark.ml.linalg import VectorUDT
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_rotforest.cli.formats import OUTPUT_FORMATS, format_of
+from spark_rotforest.cli.settings import Settings
+from spark_rotforest.core.errors import InputError
+from spark_rotforest.ml.columns import named
+from spark_rotforest.ml.hadoop import HadoopPath
+
+# What a spreadsheet would run. Signed numbers, phone numbers, @handles and a lone + or - do not match.
+_FORMULA = r"(?s)^\s*(=.+|[-+@].*([A-Za-z][A-Za-z0-9.]*\s*\(|\|.*!))"
+
+_CSV_OPTIONS = {
+    "header": True,
+    "escape": '"',
+    "emptyValue": "",
+    "ignoreLeadingWhiteSpace": False,
+    "ignoreTrailingWhiteSpace": False,
+    "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss[.SSSSSS]XXX",
+    "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss[.SSSSSS]",
+}
+
+
+class Destination:
+    """An output path that has been checked before any work is done."""
+
+    def __init__(self, spark: SparkSession, settings: Settings, in_use: Sequence[HadoopPath]) -> None:
+        self.path, self._keep_formulas = HadoopPath(spark, settings.output), settings.keep_formulas
+        self._is_file = bool(PurePosixPath(self.path.name).suffix) and not settings.output.endswith("/")
+        self._format = settings.output_format or format_of(self.path.name) or (None if self._is_file else "parquet")
+        if self._format not in OUTPUT_FORMATS:
+            raise InputError(f"Cannot write {self.path.name}: name it .{' or .'.join(OUTPUT_FORMATS)}, or add --output-format.")
+        for other in in_use:
+            if overlaps(self.path, other):
+                raise InputError(f"Writing {self.path} would change {other}, which is being read. Choose another --output.")
+        names = self.path.names()
+        if self.path.is_folder() and not all(name.startswith(("part-", ".part-", "_SUCCESS", "._SUCCESS")) for name in names):
+            raise InputError(f"{self.path} is a folder with other files in it. Choose another --output.")
+        if names and not settings.overwrite:
+            raise InputError(f"{self.path} already exists. Choose another --output, or add --overwrite.")
+
+    def write(self, frame: DataFrame, order: str) -> None:
+        """Write beside the destination, then swap. The column `order` sorts a single file and is left out."""
+        if self._is_file:
+            frame = frame.repartition(1).sortWithinPartitions(order)  # unlike coalesce, leaves scoring parallel
+        frame, options = frame.drop(order), {}
+        if self._format == "csv":
+            frame, options = frame.select([self._as_cell(field) for field in frame.schema]), _CSV_OPTIONS
+        token = uuid.uuid4().hex[:12]
+        staged, old = self.path.sibling(f"_rotforest-{token}"), self.path.sibling(f"{self.path.name}.old-{token}")
+        try:
+            frame.write.options(**options).save(staged.uri, self._format, maxRecordsPerFile=0)
+            new = staged / next(name for name in staged.names() if name.startswith("part-")) if self._is_file else staged
+            if self.path.exists():
+                self.path.rename(old)
+            new.rename(self.path)
+            old.delete()
+            self.path.sibling(f".{self.path.name}.crc").delete()
+        finally:
+            if old.exists() and not self.path.exists():
+                old.rename(self.path)
+            staged.delete()
+
+    def _as_cell(self, field: T.StructField) -> Column:
+        column, name = named(field.name), field.name
+        if field.dataType == VectorUDT():
+            column = F.to_json(F.unwrap_udt(column))
+        elif isinstance(field.dataType, T.ArrayType | T.MapType | T.StructType):
+            column = F.to_json(column)
+        elif isinstance(field.dataType, T.BinaryType):
+            column = F.hex(column)
+        elif isinstance(field.dataType, T.StringType) and not self._keep_formulas:
+            column = F.regexp_replace(column, _FORMULA, "'$0")
+        return column.alias(name if self._keep_formulas else re.sub(_FORMULA, r"'\g<0>", name))
+
+
+def overlaps(first: HadoopPath, second: HadoopPath) -> bool:
+    """Whether two paths are the same, or one lies in the other."""
+    a, b = (os.path.realpath(str(path)).rstrip("/") + "/" if path.is_local else f"{path}/" for path in (first, second))
+    return a.startswith(b) or b.startswith(a)
