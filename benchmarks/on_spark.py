@@ -26,9 +26,11 @@ def main() -> None:
     spark, data, rows = start_spark(), synthetic(arguments.rows, arguments.rows * 2 // 5), []
     estimators = {
         f"Rotation Forest, {arguments.trees} trees": RotationForestClassifier(numTrees=arguments.trees),
-        "xgboost.spark, defaults": SparkXGBClassifier(),
-        "xgboost.spark, two workers": SparkXGBClassifier(num_workers=2),
-        f"MLlib's forest, {arguments.trees} trees of depth 10": RandomForestClassifier(numTrees=arguments.trees, maxDepth=10),
+        "xgboost.spark, defaults": SparkXGBClassifier(verbose=False),
+        "xgboost.spark, two workers": SparkXGBClassifier(num_workers=2, verbose=False),
+        f"MLlib's forest, {arguments.trees} trees of depth 10": RandomForestClassifier(
+            numTrees=arguments.trees, maxDepth=10
+        ),
     }
     with tempfile.TemporaryDirectory() as folder:
         train = cached_vectors(spark, data.X, data.y, Path(folder, "train.parquet"))
@@ -38,7 +40,9 @@ def main() -> None:
             fit, model = timed(partial(estimator.fit, train))
             score, percent = timed(partial(accuracy, model, test))
             ratio = fit / rows[0]["Fit, s"] if rows else 1.0
-            rows.append({"Model": name, "Fit, s": fit, "vs ours": ratio, "Score, s": score, "Accuracy": f"{percent:.2f}"})
+            rows.append(
+                {"Model": name, "Fit, s": fit, "vs ours": ratio, "Score, s": score, "Accuracy": f"{percent:.2f}"}
+            )
     show(rows)
 
 

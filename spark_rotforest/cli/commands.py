@@ -42,11 +42,15 @@ COMMANDS = {
         (
             *_INPUT,
             Setting("model", "A saved model's folder.", metavar="DIR", required=True),
-            Setting("output", "One file if it has an extension, and otherwise a folder.", metavar="PATH", required=True),
+            Setting(
+                "output", "One file if it has an extension, and otherwise a folder.", metavar="PATH", required=True
+            ),
             Setting("output_format", "The output's format, if its extension does not say.", choices=OUTPUT_FORMATS),
             Setting("prefix", "Text to put before the new columns' names.", metavar="TEXT", default=""),
             Setting("overwrite", "Replace an output that exists.", bool, default=False),
-            Setting("keep_formulas", "In CSV output, do not guard text that a spreadsheet would run.", bool, default=False),
+            Setting(
+                "keep_formulas", "In CSV output, do not guard text that a spreadsheet would run.", bool, default=False
+            ),
             *SPARK_SETTINGS,
         ),
     ),

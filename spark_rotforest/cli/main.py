@@ -17,7 +17,10 @@ def make_parser() -> Parser:
     parser = Parser(prog="rotforest", description="Rotation Forest on Apache Spark.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
-        add_flags(commands.add_parser(name, help=command.about, description=command.about, allow_abbrev=False), command.settings)
+        add_flags(
+            commands.add_parser(name, help=command.about, description=command.about, allow_abbrev=False),
+            command.settings,
+        )
     return parser
 
 

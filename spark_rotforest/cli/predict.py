@@ -31,7 +31,9 @@ def run(settings: Settings) -> None:
             raise InputError(f"The input already has {quote_all(taken)}. Add --prefix to name the new columns apart.")
         log.info("scoring")
         scored, tally = model.transform(frame.withColumn(order, F.monotonically_increasing_id())), Observation()
-        scored = scored.select(*map(named, frame.columns), *(column.alias(name) for name, column in added.items()), order)
+        scored = scored.select(
+            *map(named, frame.columns), *(column.alias(name) for name, column in added.items()), order
+        )
         destination.write(scored.observe(tally, F.count(F.lit(1)).alias("rows")), order)
     print(f"Wrote {tally.get['rows']:,} scored rows to {settings.output}")
 

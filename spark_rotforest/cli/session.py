@@ -61,10 +61,16 @@ def _require_java() -> None:
     home = os.environ.get("JAVA_HOME")
     java = shutil.which("java", path=os.path.join(home, "bin") if home else None)
     if not java:
-        raise InputError(f"Spark needs Java, and there is none {f'in JAVA_HOME ({home})' if home else 'on the PATH'}. {_JAVA_REMEDY}")
-    version = re.search(r'version "(?:1\.)?(\d+)', subprocess.run([java, "-version"], capture_output=True, text=True).stderr)
+        raise InputError(
+            f"Spark needs Java, and there is none {f'in JAVA_HOME ({home})' if home else 'on the PATH'}. {_JAVA_REMEDY}"
+        )
+    version = re.search(
+        r'version "(?:1\.)?(\d+)', subprocess.run([java, "-version"], capture_output=True, text=True).stderr
+    )
     if not version or int(version[1]) < _OLDEST_JAVA:
-        raise InputError(f"Spark cannot run on {java}{f', which is Java {version[1]}' if version else ''}. {_JAVA_REMEDY}")
+        raise InputError(
+            f"Spark cannot run on {java}{f', which is Java {version[1]}' if version else ''}. {_JAVA_REMEDY}"
+        )
 
 
 @contextmanager

@@ -42,7 +42,9 @@ def run(settings: Settings) -> None:
         log.info("saving the model")
         model.write().overwrite().save(settings.model)
         forest = model.forest
-        verdict = _test_side_fit(estimator, frame, forest.n_training_rows, settings.holdout) if settings.holdout else None
+        verdict = (
+            _test_side_fit(estimator, frame, forest.n_training_rows, settings.holdout) if settings.holdout else None
+        )
     print(
         f"Trained {forest.n_trees:,} trees on {forest.n_training_rows:,} rows, {len(features):,} columns "
         f"and {forest.target.n_outputs:,} classes."

@@ -20,7 +20,7 @@ from spark_rotforest.ml.hadoop import HadoopPath
 # What a spreadsheet would run. Signed numbers, phone numbers, @handles and a lone + or - do not match.
 _FORMULA = r"(?s)^\s*(=.+|[-+@].*([A-Za-z][A-Za-z0-9.]*\s*\(|\|.*!))"
 
-_CSV_OPTIONS = {
+_CSV_OPTIONS: dict[str, bool | str] = {
     "header": True,
     "escape": '"',
     "emptyValue": "",
@@ -39,12 +39,18 @@ class Destination:
         self._is_file = bool(PurePosixPath(self.path.name).suffix) and not settings.output.endswith("/")
         self._format = settings.output_format or format_of(self.path.name) or (None if self._is_file else "parquet")
         if self._format not in OUTPUT_FORMATS:
-            raise InputError(f"Cannot write {self.path.name}: name it .{' or .'.join(OUTPUT_FORMATS)}, or add --output-format.")
+            raise InputError(
+                f"Cannot write {self.path.name}: name it .{' or .'.join(OUTPUT_FORMATS)}, or add --output-format."
+            )
         for other in in_use:
             if overlaps(self.path, other):
-                raise InputError(f"Writing {self.path} would change {other}, which is being read. Choose another --output.")
+                raise InputError(
+                    f"Writing {self.path} would change {other}, which is being read. Choose another --output."
+                )
         names = self.path.names()
-        if self.path.is_folder() and not all(name.startswith(("part-", ".part-", "_SUCCESS", "._SUCCESS")) for name in names):
+        if self.path.is_folder() and not all(
+            name.startswith(("part-", ".part-", "_SUCCESS", "._SUCCESS")) for name in names
+        ):
             raise InputError(f"{self.path} is a folder with other files in it. Choose another --output.")
         if names and not settings.overwrite:
             raise InputError(f"{self.path} already exists. Choose another --output, or add --overwrite.")
@@ -60,7 +66,9 @@ class Destination:
         staged, old = self.path.sibling(f"_rotforest-{token}"), self.path.sibling(f"{self.path.name}.old-{token}")
         try:
             frame.write.options(**options).save(staged.uri, self._format, maxRecordsPerFile=0)
-            new = staged / next(name for name in staged.names() if name.startswith("part-")) if self._is_file else staged
+            new = (
+                staged / next(name for name in staged.names() if name.startswith("part-")) if self._is_file else staged
+            )
             if self.path.exists():
                 self.path.rename(old)
             new.rename(self.path)

@@ -46,7 +46,9 @@ def accumulate(rows: EncodedRows, pool: Pool, subsets: np.ndarray, options: Opti
     lots = rows.hashes[pooled].astype(np.uint32)  # the high bits chose the pool
     steps, flat = _poisson_steps(options.sample_fraction), moments.reshape(-1, size + 1, size + 1)
     chunk = allocate_chunk(n_columns)
-    add_moments(rows.features, Pooled(pooled, labels, roots, lots), len(pool.factors), columns, seeds, steps, chunk, flat)
+    add_moments(
+        rows.features, Pooled(pooled, labels, roots, lots), len(pool.factors), columns, seeds, steps, chunk, flat
+    )
 
 
 def covariances(moments: np.ndarray) -> np.ndarray:

@@ -40,7 +40,9 @@ class Encoder(Frozen):
 def fit_encoder(summary: Summary) -> Encoder:
     """Standardise the columns that vary, and add an indicator for each that is sometimes missing."""
     varying = np.flatnonzero(summary.lowest < summary.highest)
-    centres, spreads = centres_and_spreads(summary.sample[:, varying], summary.lowest[varying], summary.highest[varying])
+    centres, spreads = centres_and_spreads(
+        summary.sample[:, varying], summary.lowest[varying], summary.highest[varying]
+    )
     gappy = np.flatnonzero((summary.n_missing > 0) & (summary.n_missing < summary.n_rows))
     if not len(varying) and not len(gappy):  # nothing to learn from: one column of zeros
         return Encoder(np.zeros(1, np.uint32), np.empty(0), np.zeros(1), np.zeros(1))

@@ -58,7 +58,9 @@ class Forest(Frozen):
 
     def predict(self, table: Table, n_threads: int = 1) -> np.ndarray:
         """The mean of the trees' leaves: class probabilities (rows, classes)."""
-        return self.target.decode(self._score(add_votes, table, np.zeros((len(table), self.target.n_outputs)), n_threads))
+        return self.target.decode(
+            self._score(add_votes, table, np.zeros((len(table), self.target.n_outputs)), n_threads)
+        )
 
     def leaves(self, table: Table, n_threads: int = 1) -> np.ndarray:
         """The number of the leaf that each row reaches in each tree (rows, trees)."""

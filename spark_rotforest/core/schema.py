@@ -44,7 +44,9 @@ class Schema:
         if sorted(names) == sorted(self.names):
             return self
         if len(names) != len(self.columns):
-            raise InputError(f"The model reads {len(self.columns)} column(s), not {len(names)}: {quote_all(self.names)}.")
+            raise InputError(
+                f"The model reads {len(self.columns)} column(s), not {len(names)}: {quote_all(self.names)}."
+            )
         return replace(self, columns=tuple(replace(c, name=name) for c, name in zip(self.columns, names, strict=True)))
 
     def as_vector(self, name: str) -> "Schema":

@@ -57,7 +57,9 @@ class Summary:
         labels = self.classes | other.classes
         return Summary(
             {
-                label: self.classes.get(label, _NO_ROWS).merge(other.classes.get(label, _NO_ROWS), pool_size(len(labels)))
+                label: self.classes.get(label, _NO_ROWS).merge(
+                    other.classes.get(label, _NO_ROWS), pool_size(len(labels))
+                )
                 for label in labels
             },
             np.minimum(self.lowest, other.lowest),

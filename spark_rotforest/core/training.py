@@ -51,7 +51,9 @@ class Plan:
         if batch.weights is not None and self.weight_unit is not None:
             weights = np.maximum(batch.weights[batch.order] / self.weight_unit, _LIGHTEST).astype(np.float32)
         labels = self.target.encode(batch.classes, batch.labels)[batch.order]
-        return EncodedRows(self.encoder.encode(batch.table, places_of(batch.order)), labels, batch.hashes[batch.order], weights)
+        return EncodedRows(
+            self.encoder.encode(batch.table, places_of(batch.order)), labels, batch.hashes[batch.order], weights
+        )
 
     def zero_moments(self) -> np.ndarray:
         return covariance.zero_moments(self.subsets)
@@ -94,7 +96,9 @@ def make_plan(summary: Summary, schema: Schema, options: Options) -> Plan:
     lightest, heaviest = min(entry.lightest for entry in classes), max(entry.heaviest for entry in classes)
     encoder = fit_encoder(summary)
     pool, subsets = covariance.choose_pool(classes, heaviest), draw_subsets(encoder.width, options)
-    return Plan(options, schema, target, encoder, pool, subsets, summary.n_rows, heaviest if lightest < heaviest else None)
+    return Plan(
+        options, schema, target, encoder, pool, subsets, summary.n_rows, heaviest if lightest < heaviest else None
+    )
 
 
 def fit_forest(batch: Batch, schema: Schema, options: Options, n_threads: int = 1) -> Forest:

@@ -42,7 +42,9 @@ class TreeLearner:
         nodes = self._grow(axes, seed)
         confidence = self._options.pruning_confidence
         if confidence is not None:
-            prune_by_error(nodes, self._tallies, confidence, -NormalDist().inv_cdf(confidence), np.empty(len(nodes.left)))
+            prune_by_error(
+                nodes, self._tallies, confidence, -NormalDist().inv_cdf(confidence), np.empty(len(nodes.left))
+            )
         _cap_leaves(nodes, self._options.max_leaf_nodes or DEFAULT_MAX_LEAVES)
         splits, leaves = _pack_splits(nodes)
         return Tree(splits, *self._leaf_vectors(nodes, leaves))
@@ -57,7 +59,11 @@ class TreeLearner:
     def _leaf_vectors(self, nodes: Nodes, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         n_classes = len(self._strengths)
         room = min(len(leaves) * n_classes, len(self._rows.order) + int(len(leaves) / SMALLEST_INHERITED))
-        starts, outputs, values = np.zeros(len(leaves) + 1, np.uint32), np.empty(room, np.uint16), np.empty(room, np.float32)
+        starts, outputs, values = (
+            np.zeros(len(leaves) + 1, np.uint32),
+            np.empty(room, np.uint16),
+            np.empty(room, np.float32),
+        )
         blend, seen = np.zeros(n_classes), np.empty(n_classes + 1, np.uint16)
         used = fill_leaves(nodes, self._tallies, leaves, self._strengths, blend, seen, starts[1:], outputs, values)
         return starts.cumsum(dtype=np.uint32), outputs[:used].copy(), values[:used].copy()

@@ -38,7 +38,7 @@ def unpack_objects(batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
     pending: list[pa.Buffer] = []
     for batch in batches:
         cells, start = batch["cell"], 0
-        for end in np.flatnonzero(batch["last"].to_numpy(zero_copy_only=False)) + 1:
+        for end in (np.flatnonzero(batch["last"].to_numpy(zero_copy_only=False)) + 1).tolist():
             yield pickle.loads(b"".join([*pending, _content(cells[start:end])]))
             pending, start = [], end
         if start < len(cells):
@@ -60,4 +60,6 @@ def pack_rows(rows: EncodedRows) -> pa.Array:
 
 def unpack_rows(cells: pa.Array, n_columns: int, weighted: bool) -> EncodedRows:
     records = np.frombuffer(_content(cells), _record(n_columns))
-    return EncodedRows(records["features"], records["labels"], records["hashes"], records["weights"] if weighted else None)
+    return EncodedRows(
+        records["features"], records["labels"], records["hashes"], records["weights"] if weighted else None
+    )

@@ -86,7 +86,7 @@ class RotationForestClassifier(ForestSetters, ProbabilisticClassifier, DefaultPa
 
 
 class RotationForestClassificationModel(ForestParams, ProbabilisticClassificationModel, MLWritable, MLReadable):
-    """A fitted Rotation Forest. `rawPrediction` is the sum of the trees' probabilities, and `probability` their mean."""
+    """A fitted Rotation Forest. `rawPrediction` sums the trees' probabilities, and `probability` averages them."""
 
     def __init__(self, forest: Forest, label_attribute: dict[str, Any] | None = None) -> None:
         super().__init__()
@@ -156,7 +156,9 @@ class RotationForestClassificationModel(ForestParams, ProbabilisticClassificatio
 
     def _outputs(self, scores: Column, taken: list[str]) -> list[Column]:
         total, sized = sum(self.treeWeights), {"ml_attr": {"num_attrs": self.numClasses}}
-        nominal = {"ml_attr": {**self._label_attribute, "name": self.getPredictionCol()}} if self._label_attribute else {}
+        nominal = (
+            {"ml_attr": {**self._label_attribute, "name": self.getPredictionCol()}} if self._label_attribute else {}
+        )
         outputs, taken = [], [name.lower() for name in taken]
         for param, column, metadata in (
             ("rawPredictionCol", array_to_vector(F.transform(scores["probability"], lambda p: p * total)), sized),

@@ -27,17 +27,25 @@ def _kind(field: T.StructField) -> Kind:
     data_type = field.dataType
     if isinstance(data_type, T.NumericType):
         return Kind.NUMBER
-    if data_type == VectorUDT() or (isinstance(data_type, T.ArrayType) and isinstance(data_type.elementType, T.NumericType)):
+    if data_type == VectorUDT() or (
+        isinstance(data_type, T.ArrayType) and isinstance(data_type.elementType, T.NumericType)
+    ):
         return Kind.VECTOR
-    raise InputError(f"Column {field.name!r} is {data_type.simpleString()}, not a number or a vector. Convert it or leave it out.")
+    raise InputError(
+        f"Column {field.name!r} is {data_type.simpleString()}, not a number or a vector. Convert it or leave it out."
+    )
 
 
 def infer_schema(frame: DataFrame, names: Sequence[str], is_named: bool, label: str) -> Schema:
     fields = fields_of(frame, names)
     if not is_named and _kind(fields[0]) != Kind.VECTOR:
-        raise InputError(f"featuresCol {names[0]!r} is not a vector or an array. Name raw columns in featuresCols instead.")
+        raise InputError(
+            f"featuresCol {names[0]!r} is not a vector or an array. Name raw columns in featuresCols instead."
+        )
     columns = (
-        Column(field.name, Kind.VECTOR, _length(frame, field)) if _kind(field) == Kind.VECTOR else Column(field.name, _kind(field))
+        Column(field.name, Kind.VECTOR, _length(frame, field))
+        if _kind(field) == Kind.VECTOR
+        else Column(field.name, _kind(field))
         for field in fields
     )
     return Schema(tuple(columns), is_named, label)
@@ -51,7 +59,9 @@ def _length(frame: DataFrame, field: T.StructField) -> int:
     length = F.coalesce(vector["size"], F.size(vector["values"])) if field.dataType == VectorUDT() else F.size(vector)
     first = frame.where(named(field.name).isNotNull()).select(length).first()
     if first is None or not first[0]:
-        raise InputError(f"Column {field.name!r} holds no features to train on: the table or its vectors are empty or null.")
+        raise InputError(
+            f"Column {field.name!r} holds no features to train on: the table or its vectors are empty or null."
+        )
     return first[0]
 
 
@@ -68,7 +78,8 @@ def select_features(frame: DataFrame, schema: Schema) -> list[Expression]:
     for field, column in zip(fields, schema.columns, strict=True):
         if not isinstance(field.dataType, T.NullType) and _kind(field) != column.kind:
             raise InputError(
-                f"Column {field.name!r} is {field.dataType.simpleString()}, but the model learnt it as a {column.kind}. Convert it."
+                f"Column {field.name!r} is {field.dataType.simpleString()}, "
+                f"but the model learnt it as a {column.kind}. Convert it."
             )
     return [_transport(field).alias(f"feature{index}") for index, field in enumerate(fields)]
 

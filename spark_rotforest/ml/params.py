@@ -25,10 +25,16 @@ class ForestParams(HasWeightCol):
     """What the estimator and its model share. Setting a Param to None unsets it."""
 
     featuresCols: Param[list[str]] = Param(
-        Params._dummy(), "featuresCols", "Raw columns to learn from, in place of featuresCol.", TypeConverters.toListString
+        Params._dummy(),
+        "featuresCols",
+        "Raw columns to learn from, in place of featuresCol.",
+        TypeConverters.toListString,
     )
     leafCol: Param[str] = Param(
-        Params._dummy(), "leafCol", "Optional output: the leaf that the row reaches in each tree.", TypeConverters.toString
+        Params._dummy(),
+        "leafCol",
+        "Optional output: the leaf that the row reaches in each tree.",
+        TypeConverters.toString,
     )
 
     def __init__(self) -> None:

@@ -24,7 +24,9 @@ class ModelWriter(MLWriter):
         check_destination(folder, self.shouldOverwrite, "use write().overwrite().save(path)")
         in_forest = {option.spark_name for option in OPTIONS}
         params = {p.name: model.getOrDefault(p) for p in model.params if model.isSet(p) and p.name not in in_forest}
-        save_forest(model.forest, folder, {"uid": model.uid, "paramMap": params, "labelAttribute": model._label_attribute})
+        save_forest(
+            model.forest, folder, {"uid": model.uid, "paramMap": params, "labelAttribute": model._label_attribute}
+        )
 
 
 class ModelReader(MLReader["Model"]):

@@ -28,7 +28,10 @@ class Scorer:
     def __call__(self, columns: Sequence[pd.Series | pd.DataFrame]) -> pd.DataFrame:
         forest, table = self.parcel.open(), read_table([_to_arrow(column) for column in columns], self.schema)
         probabilities = self.slots.spread(forest.predict(table, task_threads()))
-        scores = {"probability": _to_lists(probabilities), "prediction": self.slots.choose(probabilities, self.thresholds)}
+        scores = {
+            "probability": _to_lists(probabilities),
+            "prediction": self.slots.choose(probabilities, self.thresholds),
+        }
         if self.with_leaves:
             scores["leaves"] = _to_lists(forest.leaves(table, task_threads()).astype(float))
         return pd.DataFrame(scores)

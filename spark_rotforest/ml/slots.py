@@ -29,7 +29,9 @@ class Slots:
         if thresholds is None:
             return
         if len(thresholds) != len(self.labels):
-            raise InputError(f"thresholds has {len(thresholds)} values, but there are {len(self.labels)} classes. Give one each.")
+            raise InputError(
+                f"thresholds has {len(thresholds)} values, but there are {len(self.labels)} classes. Give one each."
+            )
         if not all(threshold >= 0 for threshold in thresholds) or list(thresholds).count(0) > 1:
             raise InputError(f"thresholds must be above zero, except that one may be zero, not {list(thresholds)}.")
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from spark_rotforest.core.cells import read_numbers, read_table
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.rows import EncodedRows, join
 from spark_rotforest.core.schema import Schema
-from spark_rotforest.core.summary import Summary, summarise
+from spark_rotforest.core.summary import summarise
 from spark_rotforest.core.target import check_classes
 from spark_rotforest.core.training import Plan
 from spark_rotforest.ml.blocks import pack_object, pack_rows, unpack_objects, unpack_rows
@@ -30,16 +32,16 @@ SHIPMENT = "cell binary, receipt long"
 class Report:
     """What a pass learnt from some partitions. A user's mistake travels in it, so that Spark does not retry."""
 
-    result: Summary | np.ndarray | None = None
+    result: Any = None  # a summary, or moments
     fingerprint: int = 0
     n_missing_labels: int = 0
     n_bad_weights: int = 0
     error: InputError | None = None
 
     def __add__(self, other: "Report") -> "Report":
-        mine: Any = self.result
+        results = [report.result for report in (self, other) if report.result is not None]
         return Report(
-            other.result if mine is None else mine if other.result is None else mine + other.result,
+            reduce(add, results) if results else None,
             (self.fingerprint + other.fingerprint) % 2**64,
             self.n_missing_labels + other.n_missing_labels,
             self.n_bad_weights + other.n_bad_weights,
@@ -67,7 +69,9 @@ def take_snapshot(batches: Batches, schema: Schema, token: str) -> Iterator[pa.R
         for arrow in (arrow for arrow in batches if arrow.num_rows):
             weights = read_numbers(arrow["weight"]) if "weight" in arrow.schema.names else None
             n_missing = arrow["label"].is_null(nan_is_null=True).true_count
-            report += Report(n_missing_labels=n_missing, n_bad_weights=0 if weights is None else count_bad_weights(weights))
+            report += Report(
+                n_missing_labels=n_missing, n_bad_weights=0 if weights is None else count_bad_weights(weights)
+            )
             if not report.n_missing_labels + report.n_bad_weights:
                 batch = _read_batch(arrow, schema, weights)
                 report += Report(summarise(batch), batch.fingerprint())

@@ -55,7 +55,9 @@ def _gather(reports: DataFrame) -> tasks.Report:
 def _plan(report: tasks.Report, schema: Schema, weight: str | None, options: Options) -> Plan:
     if report.error:
         raise report.error
-    refuse_bad_rows(report.n_missing_labels, f"The label {schema.label!r}", report.n_bad_weights, f"The weight {weight!r}")
+    refuse_bad_rows(
+        report.n_missing_labels, f"The label {schema.label!r}", report.n_bad_weights, f"The weight {weight!r}"
+    )
     if report.result is None:
         raise InputError("The training table is empty. Check its source and filters.")
     return make_plan(report.result, schema, options)
@@ -64,7 +66,9 @@ def _plan(report: tasks.Report, schema: Schema, weight: str | None, options: Opt
 def _grow(rows: DataFrame, plan: Plan, moments: Any, n_tasks: int, fingerprint: int) -> list[Member]:
     """Send the rows once to each task, which then grows its share of the trees."""
     shipped = rows.mapInArrow(partial(tasks.ship_rows, plan=plan), tasks.SHIPMENT)
-    routed = shipped.withColumn("task", F.explode(F.sequence(F.lit(0), F.lit(n_tasks - 1)))).repartitionById(n_tasks, "task")
+    routed = shipped.withColumn("task", F.explode(F.sequence(F.lit(0), F.lit(n_tasks - 1)))).repartitionById(
+        n_tasks, "task"
+    )
     members = {}
     with cluster.broadcast(rows.sparkSession, (plan, plan.rotations(moments))) as shared:
         grow = partial(tasks.grow_members, shared=shared, n_tasks=n_tasks, fingerprint=fingerprint)

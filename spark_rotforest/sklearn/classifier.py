@@ -48,7 +48,7 @@ class RotationForestClassifier(ClassifierMixin, BaseEstimator):
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the forest. NaN and infinite cells count as missing."""
@@ -86,7 +86,7 @@ class RotationForestClassifier(ClassifierMixin, BaseEstimator):
     def _adopt(self, forest: Forest, classes: np.ndarray) -> Self:
         self.forest_, self.classes_, schema = forest, classes, forest.schema
         self.n_features_in_ = len(schema.columns) if schema.named else schema.n_cells
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.named:
             self.feature_names_in_ = np.array(schema.names, object)
         return self

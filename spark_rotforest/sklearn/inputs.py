@@ -44,7 +44,8 @@ def read_features(X: Any, schema: Schema, estimator: BaseEstimator) -> Table:
     table = _read_matrix(X, estimator)
     if table.width != schema.n_cells:
         raise InputError(
-            f"X has {table.width} features, but {type(estimator).__name__} is expecting {schema.n_cells} features as input."
+            f"X has {table.width} features, but {type(estimator).__name__} "
+            f"is expecting {schema.n_cells} features as input."
         )
     return table
 
@@ -64,7 +65,7 @@ def read_batch(table: Table, y: Any, sample_weight: Any) -> tuple[Batch, np.ndar
     weights = None if sample_weight is None else _read_weights(sample_weight, len(y))
     labels, classes = pd.factorize(y, sort=True)
     n_bad_weights = 0 if weights is None else count_bad_weights(weights)
-    refuse_bad_rows(np.count_nonzero(labels < 0), what, n_bad_weights, "sample_weight")
+    refuse_bad_rows(int((labels < 0).sum()), what, n_bad_weights, "sample_weight")
     plain = [label.item() if isinstance(label, np.generic) else label for label in classes.tolist()]
     check_classes(plain, what)
     check_classification_targets(classes[:20])  # more would draw a warning that every label is unique
@@ -74,5 +75,7 @@ def read_batch(table: Table, y: Any, sample_weight: Any) -> tuple[Batch, np.ndar
 def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     weights = np.asarray(sample_weight, np.float64)
     if weights.shape not in ((), (n_rows,)):
-        raise InputError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows. Give one weight a row.")
+        raise InputError(
+            f"sample_weight has shape {weights.shape}, but there are {n_rows} rows. Give one weight a row."
+        )
     return np.broadcast_to(weights, n_rows).copy()

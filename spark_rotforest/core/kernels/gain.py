@@ -4,8 +4,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spark_rotforest.core.kernels.jit import helper
-from spark_rotforest.core.kernels.lanes import Tile, count_above, counted, fma, largest, load_octets, log2, splat, where_above
+from spark_rotforest.core.kernels.jit import helper, signed, unsigned
+from spark_rotforest.core.kernels.lanes import (
+    Tile,
+    count_above,
+    counted,
+    fma,
+    largest,
+    load_octets,
+    log2,
+    splat,
+    where_above,
+)
 from spark_rotforest.core.kernels.node import Node
 from spark_rotforest.core.kernels.workspace import GINI, Rules, Slate
 
@@ -73,13 +83,13 @@ def _scorer(read: Reader) -> Scorer:
     @helper
     def weigh(slate: Slate, group: int, first_axis: int, cuts: Tile) -> tuple[Tile, np.float32]:
         """One class's weight above each cut, and its whole weight."""
-        first, end = np.intp(slate.bounds[group]), np.intp(slate.bounds[group + 1])
+        first, end = signed(slate.bounds[group]), signed(slate.bounds[group + 1])
         if not len(slate.weights):
             return count(slate, group, first_axis, cuts), np.float32(end - first)
         above, total = splat(0.0), np.float32(0.0)
         for start in range(first, end, _BLOCK):
             part, part_total = splat(0.0), np.float32(0.0)
-            for i in range(np.uint64(start), np.uint64(min(start + _BLOCK, end))):
+            for i in range(unsigned(start), unsigned(min(start + _BLOCK, end))):
                 part = part + where_above(read(slate, i, first_axis), cuts, splat(slate.weights[i]), splat(0.0))
                 part_total += slate.weights[i]
             above, total = above + part, total + part_total

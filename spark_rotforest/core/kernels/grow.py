@@ -4,7 +4,7 @@ import numpy as np
 
 from spark_rotforest.core.kernels.gain import impurity
 from spark_rotforest.core.kernels.hashing import derive
-from spark_rotforest.core.kernels.jit import helper, kernel
+from spark_rotforest.core.kernels.jit import helper, kernel, signed
 from spark_rotforest.core.kernels.node import Node, is_resident, make_resident, partition, tally_classes
 from spark_rotforest.core.kernels.project import Axes, list_terms
 from spark_rotforest.core.kernels.search import NO_AXIS, find_split
@@ -41,7 +41,7 @@ def grow(
     n_pending, n_nodes, n_tallies = 1, 1, 0
     while n_pending:
         n_pending -= 1
-        number, start, depth = np.intp(pending[n_pending, 0]), np.intp(pending[n_pending, 1]), pending[n_pending, 2]
+        number, start, depth = signed(pending[n_pending, 0]), signed(pending[n_pending, 1]), pending[n_pending, 2]
         members = rows.order[start : start + nodes.n_rows[number]]
         if n_tallies + len(search.column.shares) > len(tallies.labels):
             return TALLIES_FULL

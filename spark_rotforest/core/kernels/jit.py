@@ -3,12 +3,17 @@
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# An unsigned index spares Numba's check for negative ones; sums need signed operands, or they turn into floats.
+signed = cast(Callable[[Any], int], np.intp)
+unsigned = cast(Callable[[Any], int], np.uint64)
 
 # Kernels never allocate, so Numba's atomic reference counts are switched off.
 _FLAGS = {"error_model": "numpy", "_nrt": False}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spark_rotforest.core.kernels.jit import helper, kernel
+from spark_rotforest.core.kernels.jit import helper, kernel, signed
 from spark_rotforest.core.kernels.workspace import Nodes, Tallies
 
 # A class that a leaf only inherits is dropped below this probability, which keeps leaves sparse.
@@ -10,7 +10,9 @@ SMALLEST_INHERITED = 1 / 64
 
 
 @helper
-def _add_shares(nodes: Nodes, tallies: Tallies, node: int, vote: float, blend: np.ndarray, seen: np.ndarray, n_seen: int) -> int:
+def _add_shares(
+    nodes: Nodes, tallies: Tallies, node: int, vote: float, blend: np.ndarray, seen: np.ndarray, n_seen: int
+) -> int:
     """Share `vote` among a node's classes, listing those new to `blend` in `seen`."""
     start, end = nodes.tally_span[node, 0], nodes.tally_span[node, 1]
     total = 0.0
@@ -53,7 +55,7 @@ def fill_leaves(
     for index in range(len(leaves)):
         node = leaves[index]
         strength = _strongest(nodes, tallies, node, strengths)
-        n_own = np.intp(nodes.tally_span[node, 1]) - np.intp(nodes.tally_span[node, 0])
+        n_own = signed(nodes.tally_span[node, 1]) - signed(nodes.tally_span[node, 0])
         vote, n_seen = 1.0, 0
         while vote:
             handed_up = vote * strength / (nodes.n_rows[node] + strength)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spark_rotforest.core.kernels.hashing import derive, uniform
-from spark_rotforest.core.kernels.jit import exact_sum_helper, helper, kernel
+from spark_rotforest.core.kernels.jit import exact_sum_helper, helper, kernel, signed, unsigned
 
 MOST_DRAWS = 7
 
@@ -61,10 +61,10 @@ def _load_chunk(features: np.ndarray, rows: np.ndarray, roots: np.ndarray, chunk
     for column in range(n_columns + 1):
         n_usable = 0
         for i in range(len(rows)):
-            value = features[np.uint64(rows[i]), column] if column < n_columns else np.float32(1.0)
+            value = features[unsigned(rows[i]), column] if column < n_columns else np.float32(1.0)
             usable = abs(value) <= _FARTHEST
             chunk.values[column, i], chunk.usable[column, i] = np.rint(value * usable * roots[i] * _STEPS), usable
-            n_usable += usable
+            n_usable += signed(usable)
         chunk.has_outliers[column] = n_usable < len(rows)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spark_rotforest.core.kernels.hashing import uniform
-from spark_rotforest.core.kernels.jit import helper
+from spark_rotforest.core.kernels.jit import helper, signed, unsigned
 from spark_rotforest.core.kernels.project import Axes, project, project_all
 from spark_rotforest.core.kernels.workspace import (
     LARGEST_SAMPLE,
@@ -40,7 +40,7 @@ def _class_end(labels: np.ndarray, members: np.ndarray, start: int) -> int:
         return len(members)
     while span > 1:
         half = span >> 1
-        last += half * (labels[members[np.uint64(last + half)]] == label)
+        last += half * (labels[members[unsigned(last + half)]] == label)
         span -= half
     return last + 1
 
@@ -54,7 +54,7 @@ def tally_classes(rows: Rows, members: np.ndarray, column: Slate, tallies: Talli
         weight = float(end - start)
         if rows.weighted:
             weight = 0.0
-            for i in range(np.uint64(start), np.uint64(end)):
+            for i in range(unsigned(start), unsigned(end)):
                 column.weights[i] = rows.weights[members[i]]
                 weight += column.weights[i]
         tallies.labels[at + n_classes], tallies.weights[at + n_classes] = rows.labels[members[start]], weight
@@ -80,7 +80,7 @@ def read_column(rows: Rows, members: np.ndarray, axes: Axes, axis: int, column: 
     if is_resident(rows, members):
         origin = axis - len(rows.features) * rows.stride
         for i in range(len(members)):
-            column[i] = rows.rotated[np.uint64(origin + members[i] * rows.stride)]
+            column[i] = rows.rotated[unsigned(origin + members[i] * rows.stride)]
     else:
         for i in range(len(members)):
             column[i] = project(rows.features, members[i], axes, axis)
@@ -93,18 +93,18 @@ def _sample_class(rows: Rows, node: Node, search: Search, group: int, n_taken: i
     Rows lie in the order of their hashes, so even spacing is a random draw. Weighted rows are spaced by weight.
     """
     column, sample = search.column, search.sample
-    start, end, out = np.intp(column.bounds[group]), np.intp(column.bounds[group + 1]), np.intp(sample.bounds[group])
+    start, end, out = signed(column.bounds[group]), signed(column.bounds[group + 1]), signed(sample.bounds[group])
     if n_taken == end - start:
         for i in range(n_taken):
-            search.sampled_rows[np.uint64(out + i)] = node.members[np.uint64(start + i)]
+            search.sampled_rows[unsigned(out + i)] = node.members[unsigned(start + i)]
         for i in range(n_taken if rows.weighted else 0):
-            sample.weights[np.uint64(out + i)] = column.weights[np.uint64(start + i)]
+            sample.weights[unsigned(out + i)] = column.weights[unsigned(start + i)]
         return 1.0
     phase = uniform(node.seed, -2 - group)
     if not rows.weighted:
         step = (end - start) / n_taken
         for i in range(n_taken):
-            search.sampled_rows[np.uint64(out + i)] = node.members[min(start + int((i + phase) * step), end - 1)]
+            search.sampled_rows[unsigned(out + i)] = node.members[min(start + int((i + phase) * step), end - 1)]
         return step
     step = 0.0
     for at in range(start, end):
@@ -124,7 +124,7 @@ def draw_sample(rows: Rows, node: Node, search: Search) -> int:
     column, sample, n_rows = search.column, search.sample, len(node.members)
     rate = min(max(SMALLEST_SAMPLE, n_rows // SAMPLING_STEP), LARGEST_SAMPLE) / n_rows
     for group in range(node.n_classes):
-        count = np.intp(column.bounds[group + 1]) - np.intp(column.bounds[group])
+        count = signed(column.bounds[group + 1]) - signed(column.bounds[group])
         n_taken = min(count, max(SMALLEST_CLASS_SAMPLE, int(count * rate)))
         sample.bounds[group + 1] = sample.bounds[group] + n_taken
         sample.shares[group] = _sample_class(rows, node, search, group, n_taken) / node.weight
@@ -144,12 +144,12 @@ def draw_sample(rows: Rows, node: Node, search: Search) -> int:
 @helper
 def partition(members: np.ndarray, column: np.ndarray, cut: np.float32, spill: np.ndarray) -> tuple[int, np.float32]:
     """Move the members at or below `cut` to the front, in order. Return their number and a threshold in the gap."""
-    n_left, n_right = np.uint64(0), np.uint64(0)
+    n_left, n_right = unsigned(0), unsigned(0)
     for i in range(len(members)):
         member, goes_right = members[i], column[i] > cut
         members[n_left], spill[n_right] = member, member
-        n_left += np.uint64(not goes_right)
-        n_right += np.uint64(goes_right)
+        n_left += unsigned(not goes_right)
+        n_right += unsigned(goes_right)
     for j in range(n_right):
         members[n_left + j] = spill[j]
     next_value = np.float32(np.inf)
@@ -157,4 +157,4 @@ def partition(members: np.ndarray, column: np.ndarray, cut: np.float32, spill: n
         value = column[i] if column[i] > cut else np.float32(np.inf)
         next_value = value if value < next_value else next_value
     halfway = np.float32(0.5) * (cut + next_value)
-    return np.intp(n_left), halfway if halfway < next_value else cut
+    return signed(n_left), halfway if halfway < next_value else cut

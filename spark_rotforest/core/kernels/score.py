@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_rotforest.core.kernels.jit import helper, kernel
+from spark_rotforest.core.kernels.jit import helper, kernel, unsigned
 from spark_rotforest.core.kernels.project import Axes, project
 
 # A link is a split's number if it is not negative, and otherwise the complement (~) of a leaf's number.
@@ -37,7 +37,7 @@ def _walk(features: np.ndarray, grove: Grove, tree: int, links: np.ndarray, walk
     axes = Axes(grove.axes.columns[first_axis:], grove.axes.loadings[first_axis:])
     for row in range(len(features)):
         links[row], walking[row] = 0 if len(splits) else -1, row
-    n_walking = np.uint64(len(features) if len(splits) else 0)
+    n_walking = unsigned(len(features) if len(splits) else 0)
     while n_walking:
         for i in range(n_walking):
             row = walking[i]
@@ -45,11 +45,11 @@ def _walk(features: np.ndarray, grove: Grove, tree: int, links: np.ndarray, walk
             goes_right = project(features, row, axes, split.axis) > split.threshold
             links[row] = split.left ^ ((split.left ^ split.right) & -np.int32(goes_right))
         # In a loop of its own: a store whose address waited on the step above would hold up the next row's loads.
-        n_kept = np.uint64(0)
+        n_kept = unsigned(0)
         for i in range(n_walking):
             row = walking[i]
             walking[n_kept] = row
-            n_kept += np.uint64(links[row] >= 0)
+            n_kept += unsigned(links[row] >= 0)
         n_walking = n_kept
 
 

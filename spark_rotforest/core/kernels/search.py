@@ -4,7 +4,7 @@ import numpy as np
 
 from spark_rotforest.core.kernels.gain import ILLEGAL, score_column, score_sample, split_information
 from spark_rotforest.core.kernels.hashing import uniform
-from spark_rotforest.core.kernels.jit import helper
+from spark_rotforest.core.kernels.jit import helper, signed, unsigned
 from spark_rotforest.core.kernels.lanes import (
     LANES,
     OCTET,
@@ -30,7 +30,7 @@ def _pick_candidates(node: Node, search: Search, n_sampled: int) -> int:
     n_candidates = OCTETS if n_sampled <= OCTETS else N_CANDIDATES
     step, phase = n_sampled / n_candidates, uniform(node.seed, 0)
     for i in range(n_candidates):
-        search.candidates[i] = search.sample.offsets[np.uint64((i + phase) * step)]
+        search.candidates[i] = search.sample.offsets[unsigned((i + phase) * step)]
     return n_candidates
 
 
@@ -49,7 +49,10 @@ def _score_candidates(node: Node, rules: Rules, search: Search, n_axes: int, n_c
                 candidates[c + 3] + first_axis,
             )
             gains, right = score_sample(sample, node, rules, first_axis, cuts)
-            best_cuts, best_right = where_above(gains, best, cuts, best_cuts), where_above(gains, best, right, best_right)
+            best_cuts, best_right = (
+                where_above(gains, best, cuts, best_cuts),
+                where_above(gains, best, right, best_right),
+            )
             best = where_above(gains, best, gains, best)
         store(search.best_gains, first_axis * OCTETS, best)
         store(search.best_cuts, first_axis * OCTETS, best_cuts)
@@ -93,8 +96,8 @@ def _highest_ratio(gains: np.ndarray, ratios: np.ndarray, n_axes: int) -> int:
 
 
 @helper
-def _propose_cuts(search: Search, axis: int, cut: np.float32, n_sampled: int, n_candidates: int) -> int:
-    """Gather a tile of thresholds between the candidates on either side of `cut`. Return how many are new."""
+def _propose_cuts(search: Search, axis: int, cut: np.float32, n_sampled: int, n_candidates: int) -> None:
+    """Gather a tile of thresholds between the candidates on either side of `cut`; in a small node, all there are."""
     sample, cuts = search.sample, search.cuts
     below, above = np.float32(-np.inf), np.float32(np.inf)
     for c in range(n_candidates if n_sampled >= LANES else 0):
@@ -102,17 +105,16 @@ def _propose_cuts(search: Search, axis: int, cut: np.float32, n_sampled: int, n_
         below = value if (below < value) & (value < cut) else below
         above = value if (cut < value) & (value < above) else above
     store(cuts, 0, splat(cut))
-    n_found = np.uint64(0)
+    n_found = unsigned(0)
     for i in range(n_sampled):
-        value = sample.values[np.uint64(sample.offsets[i] + axis)]
+        value = sample.values[unsigned(sample.offsets[i] + axis)]
         cuts[n_found] = value
-        n_found += np.uint64((below < value) & (value < above) & (value != cut))
+        n_found += unsigned((below < value) & (value < above) & (value != cut))
     cuts[n_found] = cut
     if n_found >= LANES:
         for lane in range(LANES - 1):
-            cuts[lane] = cuts[lane * np.intp(n_found) // (LANES - 1)]
+            cuts[lane] = cuts[lane * signed(n_found) // (LANES - 1)]
         cuts[LANES - 1] = cut
-    return np.intp(n_found)
 
 
 @helper

@@ -116,21 +116,32 @@ def allocate_search(rows: Rows) -> Search:
         per_class = [np.ones(n_classes, np.float32) for _ in range(2)]
         return Slate(values, np.empty(n_slots, np.uint32), weights, np.zeros(n_classes + 1, np.uint32), *per_class)
 
+    tiles = rows.stride // OCTET * LANES
     return Search(
-        slate(rows.rotated, n_slots),
-        slate(np.empty(n_rows, np.float32), n_rows),
-        np.empty(n_slots, np.uint32),
-        np.empty(N_CANDIDATES, np.uint32),
-        np.empty(n_slots + LANES, np.float32),
-        *(_aligned_zeros(rows.stride // OCTET * LANES) for _ in range(3)),
+        sample=slate(rows.rotated, n_slots),
+        column=slate(np.empty(n_rows, np.float32), n_rows),
+        sampled_rows=np.empty(n_slots, np.uint32),
+        candidates=np.empty(N_CANDIDATES, np.uint32),
+        cuts=np.empty(n_slots + LANES, np.float32),
+        best_gains=_aligned_zeros(tiles),
+        best_cuts=_aligned_zeros(tiles),
+        best_ratios=_aligned_zeros(tiles),
         pending=np.empty((n_rows + 1, 3), np.uint32),
     )
 
 
 def allocate_nodes(n_rows: int) -> Nodes:
     """Room for the largest possible tree. Pages that are never written cost no memory."""
-    dtypes = (np.int32, np.int32, np.uint32, np.float32, np.float32, np.uint32)
-    return Nodes(*(np.empty(2 * n_rows, dtype) for dtype in dtypes), tally_span=np.empty((2 * n_rows, 2), np.uint32))
+    size = 2 * n_rows
+    return Nodes(
+        left=np.empty(size, np.int32),
+        parent=np.empty(size, np.int32),
+        axis=np.empty(size, np.uint32),
+        threshold=np.empty(size, np.float32),
+        gain=np.empty(size, np.float32),
+        n_rows=np.empty(size, np.uint32),
+        tally_span=np.empty((size, 2), np.uint32),
+    )
 
 
 def allocate_tallies(size: int) -> Tallies:

@@ -78,8 +78,19 @@ def load_forest(folder: Folder) -> tuple[Forest, Metadata]:
         validate(forest)
     except ModelError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError, OSError, pa.ArrowException) as error:
-        raise ModelError(f"The model in {folder} is damaged: {error}. Restore it from a copy, or train it again.") from error
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+        OSError,
+        pa.ArrowException,
+    ) as error:
+        raise ModelError(
+            f"The model in {folder} is damaged: {error}. Restore it from a copy, or train it again."
+        ) from error
     return forest, metadata
 
 
@@ -110,7 +121,9 @@ def _parquet_files(arrays: dict[str, np.ndarray]) -> Iterator[bytes]:
     step = _FILE_BYTES // _PIECE_BYTES
     for start in range(0, len(pieces), step):
         sink = pa.BufferOutputStream()
-        pq.write_table(pa.Table.from_pylist(pieces[start : start + step]), sink, use_dictionary=False, write_statistics=False)
+        pq.write_table(
+            pa.Table.from_pylist(pieces[start : start + step]), sink, use_dictionary=False, write_statistics=False
+        )
         yield sink.getvalue().to_pybytes()
 
 

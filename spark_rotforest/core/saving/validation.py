@@ -30,7 +30,9 @@ def _validate_inputs(forest: Forest) -> None:
     _require(list(classes) == sorted(set(classes)), "the classes' order")
     check_classes(classes, "The label")
     _require(all(type(c.name) is str and type(c.length) is int and c.length > 0 for c in columns), "the columns")
-    _require(0 < encoder.width == len(encoder.centres) == len(encoder.scales) >= len(encoder.levels), "the encoder's size")
+    _require(
+        0 < encoder.width == len(encoder.centres) == len(encoder.scales) >= len(encoder.levels), "the encoder's size"
+    )
     _require(encoder.sources.max() < forest.schema.n_cells, "the encoder's sources")
     _require(np.isfinite(encoder.centres).all() and np.isfinite(encoder.scales).all(), "the encoder's scaling")
 
