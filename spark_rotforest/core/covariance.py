@@ -22,11 +22,11 @@ class Pool:
     factors: np.ndarray  # for each class, what a pooled row's weight is multiplied by
 
 
-def choose_pool(classes: list[ClassSummary], heaviest: float) -> Pool:
+def choose_pool(classes: list[ClassSummary], heaviest: np.ndarray) -> Pool:
     size, hashes = pool_size(len(classes)), [entry.smallest_hashes for entry in classes]
     last_hashes = np.array([each[-1] if len(each) == size else _ALL_HASHES for each in hashes], np.uint64)
     factors = float(_ALL_HASHES) / last_hashes
-    return Pool(last_hashes, factors / max(factors * [entry.heaviest / heaviest for entry in classes]))
+    return Pool(last_hashes, factors / (factors * heaviest).max())
 
 
 def zero_moments(subsets: np.ndarray) -> np.ndarray:

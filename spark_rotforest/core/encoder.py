@@ -1,12 +1,14 @@
 """From raw cells to the standardised float32 columns that trees see. It is fitted once and saved in the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from spark_rotforest.core.categories import Levels
 from spark_rotforest.core.frozen import Frozen
 from spark_rotforest.core.kernels.columns import encode_rows
 from spark_rotforest.core.scaling import centres_and_spreads
+from spark_rotforest.core.schema import Schema
 from spark_rotforest.core.summary import Summary
 from spark_rotforest.core.table import Table
 
@@ -36,20 +38,54 @@ class Encoder(Frozen):
             encode_rows(cells, self.sources, self.levels, self.centres, self.scales, places[rows], encoded)
         return encoded
 
+    def audit(self, table: Table, schema: Schema) -> np.ndarray:
+        """For each column, its missing cells (row 0) and its categories that have no indicator (row 1)."""
+        counts = np.zeros((2, table.width), np.int64)
+        for _, cells in table.chunks():
+            counts[0] += (~np.isfinite(cells)).sum(axis=0)
+        indicated = self.sources[self.width - len(self.levels) :]
+        for cell in schema.nominal_cells:
+            cells = table.column(cell)
+            counts[1, cell] = (np.isfinite(cells) & ~np.isin(cells, self.levels[indicated == cell])).sum()
+        cells_each = np.array([column.n_cells // column.length for column in schema.columns])
+        return np.add.reduceat(counts, schema.first_cells, axis=1) // cells_each
 
-def fit_encoder(summary: Summary) -> Encoder:
-    """Standardise the columns that vary, and add an indicator for each that is sometimes missing."""
-    varying = np.flatnonzero(summary.lowest < summary.highest)
+
+def fit_encoder(summary: Summary, schema: Schema, max_categories: int) -> tuple[Encoder, Schema]:
+    """Standardised numbers, then indicators of levels and of absence; and the schema with those levels named."""
+    is_numeric = summary.lowest < summary.highest
+    is_numeric[schema.nominal_cells] = False
+    numeric = np.flatnonzero(is_numeric)
     centres, spreads = centres_and_spreads(
-        summary.sample[:, varying], summary.lowest[varying], summary.highest[varying]
+        summary.sample[:, numeric], summary.lowest[numeric], summary.highest[numeric]
     )
-    gappy = np.flatnonzero((summary.n_missing > 0) & (summary.n_missing < summary.n_rows))
-    if not len(varying) and not len(gappy):  # nothing to learn from: one column of zeros
-        return Encoder(np.zeros(1, np.uint32), np.empty(0), np.zeros(1), np.zeros(1))
-    shares = summary.n_missing[gappy] / summary.n_rows
-    return Encoder(
-        sources=np.concatenate([varying, gappy]).astype(np.uint32),
-        levels=np.full(len(gappy), np.nan),
+    chosen = {cell: levels.commonest(max_categories) for cell, levels in summary.levels.items()}
+    sources, levels, shares = _indicators(summary, schema, chosen)
+    encoder = Encoder(
+        sources=np.concatenate([numeric, sources]).astype(np.uint32),
+        levels=levels,
         centres=np.concatenate([centres, shares]),
         scales=1 / np.concatenate([spreads, np.sqrt(shares * (1 - shares))]),
     )
+    if not encoder.width:  # nothing to learn from: one column of zeros
+        encoder = Encoder(np.zeros(1, np.uint32), np.empty(0), np.zeros(1), np.zeros(1))
+    columns = list(schema.columns)
+    for index, cell in enumerate(schema.first_cells):
+        if cell in chosen and (texts := chosen[cell].texts) is not None:
+            has_others = len(texts) < len(summary.levels[cell].codes) or not chosen[cell].complete
+            columns[index] = replace(columns[index], levels=tuple(texts.to_pylist()), has_other_levels=has_others)
+    return encoder, replace(schema, columns=tuple(columns))
+
+
+def _indicators(summary: Summary, schema: Schema, chosen: dict[int, Levels]) -> np.ndarray:
+    """Rows of source cells, levels, and the share of the table at each level."""
+    missing = summary.n_missing / summary.n_rows
+    for column, first in zip(schema.columns, schema.first_cells, strict=True):
+        missing[first + column.length : first + column.n_cells] = 0  # a date's parts are missing together
+    gappy = np.flatnonzero((missing > 0) & (missing < 1))
+    groups = [np.stack([gappy, np.full(len(gappy), np.nan), missing[gappy]])]
+    for cell, levels in chosen.items():
+        shares = levels.counts / (summary.n_rows if levels.complete else len(summary.sample) + 1)
+        groups.append(np.stack([np.full(len(shares), cell), levels.codes, shares]))
+    indicators = np.concatenate(groups, axis=1)
+    return np.ascontiguousarray(indicators[:, indicators[2] < 1])

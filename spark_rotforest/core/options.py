@@ -9,6 +9,7 @@ from typing import Any
 from spark_rotforest.core.errors import InputError
 
 CRITERIA = ("entropy", "gini", "gain_ratio")
+MOST_LEVELS = 10_000
 _LARGEST_INT = 2**31 - 1
 
 
@@ -70,6 +71,12 @@ class Options:
     )
     leaf_smoothing: float = _option(
         2.0, "leafSmoothing", _number(0, 1000), "Rows' worth of its parent's class shares in a leaf; 0 for none."
+    )
+    max_categories: int = _option(
+        100, "maxCategories", _whole(1, MOST_LEVELS), "Most indicators for one nominal column: its commonest levels."
+    )
+    class_weight: str | None = _option(
+        None, "classWeight", Domain(str, '"balanced"', "balanced".__eq__), "Gives every class the same total weight."
     )
     random_state: int = _option(
         0, "seed", Domain(int, "a 64-bit whole number", lambda value: -(2**63) <= value < 2**63), "Random seed."

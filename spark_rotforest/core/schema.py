@@ -4,12 +4,19 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
+from itertools import accumulate
 
 from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.times import PARTS
 
 
 class Kind(StrEnum):
     NUMBER = "number"
+    BOOLEAN = "boolean"
+    CATEGORY = "category"
+    DATE = "date"
+    TIMESTAMP = "timestamp"
     VECTOR = "vector"
 
 
@@ -18,11 +25,14 @@ class Column:
     name: str
     kind: Kind
     length: int = 1  # of a vector
+    nominal_slots: tuple[int, ...] = ()  # of a number or a vector: those that hold a category's index
+    levels: tuple[str, ...] = ()  # of a fitted category: those that have an indicator
+    has_other_levels: bool = False  # whether training met levels that have none
 
     @property
     def n_cells(self) -> int:
         """How many columns of a `Table` this one fills."""
-        return self.length
+        return len(PARTS) if self.kind in (Kind.DATE, Kind.TIMESTAMP) else self.length
 
 
 @dataclass(frozen=True)
@@ -31,13 +41,27 @@ class Schema:
     named: bool  # false for one bare matrix or vector column, whose name is only a default
     label: str = "label"
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    @property
+    @cached_property
     def n_cells(self) -> int:
         return sum(column.n_cells for column in self.columns)
+
+    @cached_property
+    def first_cells(self) -> list[int]:
+        return list(accumulate((column.n_cells for column in self.columns[:-1]), initial=0))
+
+    @cached_property
+    def nominal_cells(self) -> list[int]:
+        slots = ((0,) if column.kind == Kind.CATEGORY else column.nominal_slots for column in self.columns)
+        return [first + slot for first, each in zip(self.first_cells, slots, strict=True) for slot in each]
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether the cells are the user's own numbers, so that a bare matrix can stand for the columns."""
+        return all(column.kind in (Kind.NUMBER, Kind.BOOLEAN, Kind.VECTOR) for column in self.columns)
 
     def renamed(self, names: Sequence[str]) -> "Schema":
         """The same columns. Names that are only reordered keep their meaning; new ones are matched by position."""
@@ -51,6 +75,8 @@ class Schema:
 
     def as_vector(self, name: str) -> "Schema":
         """The same cells, read by position from one vector."""
+        if not self.is_numeric:
+            raise InputError(f"The model needs a table with the columns {quote_all(self.names)}, not bare numbers.")
         return matrix_schema(self.n_cells, name, self.label)
 
 

@@ -1,12 +1,16 @@
 """Step 1: what training must know of the whole table. Summaries merge to the same result in any order."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from spark_rotforest.core.batch import Batch
+from spark_rotforest.core.categories import Levels, count_texts, count_values
 from spark_rotforest.core.kernels.columns import update_ranges
+from spark_rotforest.core.schema import Schema
+from spark_rotforest.core.table import Table
 
 # The distinct rows with the smallest hashes are a random sample that does not depend on the order of the rows.
 _POOL_ROWS = 1 << 17  # for the PCAs, shared equally among the classes; a pool of 20,000 costs accuracy
@@ -23,6 +27,7 @@ def pool_size(n_classes: int) -> int:
 @dataclass(frozen=True)
 class ClassSummary:
     n_rows: int
+    weight: Fraction
     lightest: float
     heaviest: float
     smallest_hashes: np.ndarray
@@ -30,13 +35,14 @@ class ClassSummary:
     def merge(self, other: "ClassSummary", n_hashes: int) -> "ClassSummary":
         return ClassSummary(
             self.n_rows + other.n_rows,
+            self.weight + other.weight,
             min(self.lightest, other.lightest),
             max(self.heaviest, other.heaviest),
             _distinct(np.sort(np.concatenate([self.smallest_hashes, other.smallest_hashes]), kind="stable"))[:n_hashes],
         )
 
 
-_NO_ROWS = ClassSummary(0, np.inf, 0.0, np.empty(0, np.uint64))
+_NO_ROWS = ClassSummary(0, Fraction(0), np.inf, 0.0, np.empty(0, np.uint64))
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,7 @@ class Summary:
     n_missing: np.ndarray
     sample_hashes: np.ndarray
     sample: np.ndarray
+    levels: dict[int, Levels]  # of each nominal cell
 
     @property
     def n_rows(self) -> int:
@@ -54,7 +61,7 @@ class Summary:
 
     def __add__(self, other: "Summary") -> "Summary":
         hashes, rows = _smallest_distinct(np.concatenate([self.sample_hashes, other.sample_hashes]), len(self.lowest))
-        labels = self.classes | other.classes
+        labels, sample = self.classes | other.classes, np.concatenate([self.sample, other.sample])[rows]
         return Summary(
             {
                 label: self.classes.get(label, _NO_ROWS).merge(
@@ -66,11 +73,12 @@ class Summary:
             np.maximum(self.highest, other.highest),
             self.n_missing + other.n_missing,
             hashes,
-            np.concatenate([self.sample, other.sample])[rows],
+            sample,
+            {cell: (levels + other.levels[cell]).bounded(sample[:, cell]) for cell, levels in self.levels.items()},
         )
 
 
-def summarise(batch: Batch) -> Summary:
+def summarise(batch: Batch, schema: Schema) -> Summary:
     width = batch.table.width
     lowest, highest, n_missing = np.full(width, np.inf), np.full(width, -np.inf), np.zeros(width, np.int64)
     for _, cells in batch.table.chunks():
@@ -80,12 +88,34 @@ def summarise(batch: Batch) -> Summary:
     for label, rows in zip(batch.classes, np.split(batch.order, ends[:-1]), strict=True):
         distinct = rows[_is_new(batch.hashes[rows])]
         contenders.append(distinct[:_SAMPLE_ROWS])
-        weights = np.ones(1) if batch.weights is None else batch.weights[rows]
         pooled = batch.hashes[distinct[: pool_size(len(batch.classes))]]
-        classes[label] = ClassSummary(len(rows), weights.min(), weights.max(), pooled) if len(rows) else _NO_ROWS
+        classes[label] = _summarise_class(rows, batch.weights, pooled)
     rows = np.concatenate(contenders)
     hashes, chosen = _smallest_distinct(batch.hashes[rows], width)
-    return Summary(classes, lowest, highest, n_missing, hashes, batch.table.take(rows[chosen]).dense())
+    sample = batch.table.take(rows[chosen]).dense()
+    levels = {cell: _count_levels(batch.table, cell).bounded(sample[:, cell]) for cell in schema.nominal_cells}
+    return Summary(classes, lowest, highest, n_missing, hashes, sample, levels)
+
+
+def _summarise_class(rows: np.ndarray, weights: np.ndarray | None, pooled: np.ndarray) -> ClassSummary:
+    if not len(rows):
+        return _NO_ROWS
+    if weights is None:
+        return ClassSummary(len(rows), Fraction(len(rows)), 1.0, 1.0, pooled)
+    return ClassSummary(len(rows), _orderless_sum(weights[rows]), weights[rows].min(), weights[rows].max(), pooled)
+
+
+def _orderless_sum(values: np.ndarray) -> Fraction:
+    """The exact sum of the values rounded to 24 bits."""
+    mantissas, exponents = np.frexp(values)
+    least = int(exponents.min())
+    sums = np.bincount(exponents - least, np.rint(mantissas * 2**24))
+    return sum(int(total) << shift for shift, total in enumerate(sums)) * Fraction(2) ** (least - 24)
+
+
+def _count_levels(table: Table, cell: int) -> Levels:
+    cells = table.column(cell)
+    return count_texts(table.dictionaries[cell], cells) if cell in table.dictionaries else count_values(cells)
 
 
 def _is_new(ascending: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Raw features, as both faces hand them to the core."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ class Table:
     """Matrices side by side: NumPy arrays of any real type, or SciPy CSR. NaN and infinity mean missing."""
 
     parts: Sequence[Any]
+    dictionaries: Mapping[int, Any] = field(default_factory=dict)  # for a category's cell, an Arrow array of its texts
 
     def __len__(self) -> int:
         return self.parts[0].shape[0]
@@ -23,7 +24,16 @@ class Table:
         return sum(part.shape[1] for part in self.parts)
 
     def take(self, rows: np.ndarray | slice) -> "Table":
-        return Table([part[rows] for part in self.parts])
+        return Table([part[rows] for part in self.parts], self.dictionaries)
+
+    def column(self, cell: int) -> np.ndarray:
+        for part in self.parts:
+            if cell < part.shape[1]:
+                break
+            cell -= part.shape[1]
+        return np.asarray(
+            part[:, cell] if isinstance(part, np.ndarray) else part[:, [cell]].toarray()[:, 0], np.float64
+        )
 
     def dense(self) -> np.ndarray:
         """A fresh row-major float64 copy: the one layout for which kernels are compiled."""

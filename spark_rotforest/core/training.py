@@ -21,9 +21,7 @@ from spark_rotforest.core.summary import Summary, summarise
 from spark_rotforest.core.target import ClassTarget, check_classes
 from spark_rotforest.core.threads import run_all
 from spark_rotforest.core.tree import TreeLearner
-
-# Weights are kept as float32 shares of the heaviest, and no lighter than this.
-_LIGHTEST = 1e-30
+from spark_rotforest.core.weights import Weighting, choose_weighting
 
 # The member-trainer seam: one rotation and a seed to weighted trees.
 MemberTrainer = Callable[[TreeLearner, Axes, np.uint64], Member]
@@ -44,16 +42,13 @@ class Plan:
     pool: covariance.Pool
     subsets: np.ndarray
     n_rows: int
-    weight_unit: float | None  # the heaviest weight; None if all are equal
+    weighting: Weighting
 
     def encode(self, batch: Batch) -> EncodedRows:
-        weights = None
-        if batch.weights is not None and self.weight_unit is not None:
-            weights = np.maximum(batch.weights[batch.order] / self.weight_unit, _LIGHTEST).astype(np.float32)
-        labels = self.target.encode(batch.classes, batch.labels)[batch.order]
-        return EncodedRows(
-            self.encoder.encode(batch.table, places_of(batch.order)), labels, batch.hashes[batch.order], weights
-        )
+        labels = self.target.encode(batch.classes, batch.labels)
+        weights = self.weighting.apply(labels, batch.weights)
+        features, order = self.encoder.encode(batch.table, places_of(batch.order)), batch.order
+        return EncodedRows(features, labels[order], batch.hashes[order], None if weights is None else weights[order])
 
     def zero_moments(self) -> np.ndarray:
         return covariance.zero_moments(self.subsets)
@@ -93,16 +88,14 @@ def make_plan(summary: Summary, schema: Schema, options: Options) -> Plan:
     target = ClassTarget(tuple(sorted(summary.classes)))
     check_classes(target.classes, f"The label {schema.label!r}")
     classes = [summary.classes[label] for label in target.classes]
-    lightest, heaviest = min(entry.lightest for entry in classes), max(entry.heaviest for entry in classes)
-    encoder = fit_encoder(summary)
-    pool, subsets = covariance.choose_pool(classes, heaviest), draw_subsets(encoder.width, options)
-    return Plan(
-        options, schema, target, encoder, pool, subsets, summary.n_rows, heaviest if lightest < heaviest else None
-    )
+    weighting = choose_weighting(classes, options.class_weight == "balanced")
+    encoder, schema = fit_encoder(summary, schema, options.max_categories)
+    pool, subsets = covariance.choose_pool(classes, weighting.heaviest), draw_subsets(encoder.width, options)
+    return Plan(options, schema, target, encoder, pool, subsets, summary.n_rows, weighting)
 
 
 def fit_forest(batch: Batch, schema: Schema, options: Options, n_threads: int = 1) -> Forest:
-    plan = make_plan(summarise(batch), schema, options)
+    plan = make_plan(summarise(batch, schema), schema, options)
     rows, moments = plan.encode(batch), plan.zero_moments()
     plan.add_moments(rows, moments)
     return plan.assemble(plan.grow(rows, plan.rotations(moments), range(options.n_estimators), n_threads))

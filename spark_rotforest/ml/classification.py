@@ -1,24 +1,25 @@
 """The Spark ML stages. Saved pipelines record this module's path, so the classes must stay here."""
 
 import uuid
+from datetime import datetime
 from typing import Any, Self
 
-import numpy as np
-import pyarrow as pa
 from pyspark import keyword_only
 from pyspark.ml.classification import ProbabilisticClassificationModel, ProbabilisticClassifier
 from pyspark.ml.functions import array_to_vector
-from pyspark.ml.linalg import DenseVector, Vector
+from pyspark.ml.linalg import DenseVector
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable, MLReadable, MLWritable
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from spark_rotforest.core.cells import read_table
+from spark_rotforest.core.description import Description, describe
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.forest import Forest
 from spark_rotforest.core.options import OPTIONS
 from spark_rotforest.core.schema import Schema, require_columns
 from spark_rotforest.core.table import Table
+from spark_rotforest.core.vectors import to_arrow_vectors
 from spark_rotforest.ml.columns import fields_of, infer_schema, select_features
 from spark_rotforest.ml.params import ForestParams, ForestSetters
 from spark_rotforest.ml.persistence import ModelReader, ModelWriter
@@ -62,6 +63,8 @@ class RotationForestClassifier(ForestSetters, ProbabilisticClassifier, DefaultPa
         maxLeaves: int | None = None,
         pruningConfidence: float | None = None,
         leafSmoothing: float = 2.0,
+        maxCategories: int = 100,
+        classWeight: str | None = None,
         seed: int = 0,
         **refused: Any,
     ) -> None:
@@ -140,6 +143,10 @@ class RotationForestClassificationModel(ForestParams, ProbabilisticClassificatio
     def predictLeaf(self, value: Any) -> DenseVector:
         return DenseVector(self.forest.leaves(self._read_row(value))[0].astype(float))
 
+    def describe(self) -> Description:
+        """The columns, classes, options and tree sizes. Print it, or call `to_dict()`."""
+        return describe(self.forest)
+
     def write(self) -> ModelWriter:
         return ModelWriter(self)
 
@@ -147,11 +154,11 @@ class RotationForestClassificationModel(ForestParams, ProbabilisticClassificatio
     def read(cls) -> ModelReader:
         return ModelReader(cls)
 
-    def _transform(self, dataset: DataFrame) -> DataFrame:
+    def _transform(self, dataset: DataFrame, audit: Any = None) -> DataFrame:
         schema, scores = self._input_schema(), f"scores_{uuid.uuid4().hex}"
         features, outputs = select_features(dataset, schema), self._outputs(F.col(scores), dataset.columns)
         parcel = ship(self.forest, dataset.sparkSession)
-        scorer = Scorer(parcel, schema, self._slots, self._thresholds(), bool(self.getLeafCol()))
+        scorer = Scorer(parcel, schema, self._slots, self._thresholds(), bool(self.getLeafCol()), audit)
         return dataset.select("*", scorer.apply(features).alias(scores)).select("*", *outputs).drop(scores)
 
     def _outputs(self, scores: Column, taken: list[str]) -> list[Column]:
@@ -191,5 +198,6 @@ class RotationForestClassificationModel(ForestParams, ProbabilisticClassificatio
             cells = [row[name] for name in schema.names]
         else:
             schema, cells = self.forest.schema.as_vector(self.getFeaturesCol()), [value]
-        plain = [np.asarray(cell.toArray()) if isinstance(cell, Vector) else cell for cell in cells]
-        return read_table([pa.array([cell]) for cell in plain], schema)
+        if isinstance(value, Row):  # collect() gives instants in this machine's zone, without saying so
+            cells = [cell.astimezone() if isinstance(cell, datetime) else cell for cell in cells]
+        return read_table([to_arrow_vectors([cell]) for cell in cells], schema)

@@ -8,13 +8,29 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_rotforest.core.cells import check_kind, require_kind
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.schema import Column, Kind, Schema, require_columns
+from spark_rotforest.core.times import MICROSECONDS_A_DAY
+from spark_rotforest.core.vectors import VECTOR_FIELDS
+
+_KINDS = (
+    (T.NumericType | T.NullType, Kind.NUMBER),
+    (T.BooleanType, Kind.BOOLEAN),
+    (T.StringType | T.VarcharType | T.CharType, Kind.CATEGORY),
+    (T.DateType, Kind.DATE),
+    (T.TimestampType | T.TimestampNTZType, Kind.TIMESTAMP),
+    (VectorUDT, Kind.VECTOR),
+)
+
+
+def _quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
 
 
 def named(name: str) -> Expression:
     """The column of exactly this name, which may hold dots or backticks."""
-    return F.col("`" + name.replace("`", "``") + "`")
+    return F.col(_quoted(name))
 
 
 def fields_of(frame: DataFrame, names: Sequence[str]) -> list[T.StructField]:
@@ -23,40 +39,37 @@ def fields_of(frame: DataFrame, names: Sequence[str]) -> list[T.StructField]:
     return [by_name[name] for name in names]
 
 
-def _kind(field: T.StructField) -> Kind:
-    data_type = field.dataType
-    if isinstance(data_type, T.NumericType):
-        return Kind.NUMBER
-    if data_type == VectorUDT() or (
-        isinstance(data_type, T.ArrayType) and isinstance(data_type.elementType, T.NumericType)
-    ):
-        return Kind.VECTOR
-    raise InputError(
-        f"Column {field.name!r} is {data_type.simpleString()}, not a number or a vector. Convert it or leave it out."
-    )
+def kind_of(data_type: T.DataType) -> Kind | None:
+    """None if a column of this type cannot be a feature."""
+    if isinstance(data_type, T.ArrayType):
+        return Kind.VECTOR if kind_of(data_type.elementType) in (Kind.NUMBER, Kind.BOOLEAN) else None
+    if isinstance(data_type, T.StructType):
+        return Kind.VECTOR if set(data_type.names) >= VECTOR_FIELDS else None
+    return next((kind for types, kind in _KINDS if isinstance(data_type, types)), None)
 
 
 def infer_schema(frame: DataFrame, names: Sequence[str], is_named: bool, label: str) -> Schema:
     fields = fields_of(frame, names)
-    if not is_named and _kind(fields[0]) != Kind.VECTOR:
+    if not is_named and kind_of(fields[0].dataType) != Kind.VECTOR:
         raise InputError(
             f"featuresCol {names[0]!r} is not a vector or an array. Name raw columns in featuresCols instead."
         )
-    columns = (
-        Column(field.name, Kind.VECTOR, _length(frame, field))
-        if _kind(field) == Kind.VECTOR
-        else Column(field.name, _kind(field))
-        for field in fields
-    )
-    return Schema(tuple(columns), is_named, label)
+    return Schema(tuple(_infer_column(frame, field) for field in fields), is_named, label)
 
 
-def _length(frame: DataFrame, field: T.StructField) -> int:
-    """A vector column's length, from its metadata or else its first row."""
-    if declared := field.metadata.get("ml_attr", {}).get("num_attrs"):
-        return declared
-    vector = _transport(field)
-    length = F.coalesce(vector["size"], F.size(vector["values"])) if field.dataType == VectorUDT() else F.size(vector)
+def _infer_column(frame: DataFrame, field: T.StructField) -> Column:
+    kind = require_kind(field.name, kind_of(field.dataType), field.dataType.simpleString())
+    attribute = field.metadata.get("ml_attr", {})
+    if kind != Kind.VECTOR:
+        is_indexed = kind == Kind.NUMBER and attribute.get("type") == "nominal" and not attribute.get("ord")
+        return Column(field.name, kind, nominal_slots=(0,) if is_indexed else ())
+    nominal = sorted(slot["idx"] for slot in attribute.get("attrs", {}).get("nominal", ()) if not slot.get("ord"))
+    return Column(field.name, kind, attribute.get("num_attrs") or _first_length(frame, field), tuple(nominal))
+
+
+def _first_length(frame: DataFrame, field: T.StructField) -> int:
+    vector, is_array = _transport(field), isinstance(field.dataType, T.ArrayType)
+    length = F.size(vector) if is_array else F.coalesce(vector["size"], F.size(vector["values"]))
     first = frame.where(named(field.name).isNotNull()).select(length).first()
     if first is None or not first[0]:
         raise InputError(
@@ -66,22 +79,30 @@ def _length(frame: DataFrame, field: T.StructField) -> int:
 
 
 def _transport(field: T.StructField) -> Expression:
-    if field.dataType == VectorUDT():
-        vector = F.unwrap_udt(named(field.name))  # unlike vector_to_array, it takes nulls and keeps sparse rows sparse
+    """The column in a type that reaches Python quickly and unchanged."""
+    column, data_type = named(field.name), field.dataType
+    if isinstance(data_type, VectorUDT | T.StructType):
+        # Unlike vector_to_array, unwrapping takes nulls and keeps sparse rows sparse.
+        vector = F.unwrap_udt(column) if isinstance(data_type, VectorUDT) else column
         indices = F.coalesce(vector["indices"], F.array().cast("array<int>"))  # Spark writes null lists 10 times slower
         return F.struct(vector["size"].alias("size"), indices.alias("indices"), vector["values"].alias("values"))
-    return named(field.name).cast("array<double>" if isinstance(field.dataType, T.ArrayType) else "double")
+    if isinstance(data_type, T.ArrayType):
+        return column.cast("array<double>")
+    if isinstance(data_type, T.DateType):
+        return F.unix_date(column).cast("long") * MICROSECONDS_A_DAY
+    if isinstance(data_type, T.TimestampType):
+        return F.unix_micros(column)
+    if isinstance(data_type, T.TimestampNTZType):
+        return F.expr(f"timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', {_quoted(field.name)})")
+    return column.cast("double") if isinstance(data_type, T.DecimalType | T.NullType) else column
 
 
 def select_features(frame: DataFrame, schema: Schema) -> list[Expression]:
     fields = fields_of(frame, schema.names)
     for field, column in zip(fields, schema.columns, strict=True):
-        if not isinstance(field.dataType, T.NullType) and _kind(field) != column.kind:
-            raise InputError(
-                f"Column {field.name!r} is {field.dataType.simpleString()}, "
-                f"but the model learnt it as a {column.kind}. Convert it."
-            )
-    return [_transport(field).alias(f"feature{index}") for index, field in enumerate(fields)]
+        if not isinstance(field.dataType, T.NullType):
+            check_kind(column, kind_of(field.dataType), field.dataType.simpleString())
+    return list(map(_transport, fields))
 
 
 def select_label(field: T.StructField) -> Expression:

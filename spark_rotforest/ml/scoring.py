@@ -10,11 +10,10 @@ import pyarrow as pa
 from pyspark.sql import Column
 from pyspark.sql.functions import pandas_udf
 
-from spark_rotforest.core.cells import read_table
 from spark_rotforest.core.schema import Schema
 from spark_rotforest.ml.shipping import Parcel
 from spark_rotforest.ml.slots import Slots
-from spark_rotforest.ml.tasks import task_threads
+from spark_rotforest.ml.tasks import read_features, task_threads
 
 
 @dataclass(frozen=True)
@@ -24,14 +23,17 @@ class Scorer:
     slots: Slots
     thresholds: Sequence[float] | None
     with_leaves: bool
+    audit: Any = None  # an accumulator for the encoder's audit
 
     def __call__(self, columns: Sequence[pd.Series | pd.DataFrame]) -> pd.DataFrame:
-        forest, table = self.parcel.open(), read_table([_to_arrow(column) for column in columns], self.schema)
+        forest, table = self.parcel.open(), read_features([_to_arrow(column) for column in columns], self.schema)
         probabilities = self.slots.spread(forest.predict(table, task_threads()))
         scores = {
             "probability": _to_lists(probabilities),
             "prediction": self.slots.choose(probabilities, self.thresholds),
         }
+        if self.audit is not None:
+            self.audit.add(forest.encoder.audit(table, self.schema))
         if self.with_leaves:
             scores["leaves"] = _to_lists(forest.leaves(table, task_threads()).astype(float))
         return pd.DataFrame(scores)

@@ -1,6 +1,6 @@
 """What executors run during training. Each function maps one partition's Arrow batches to others."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -15,8 +15,9 @@ from spark_rotforest.core.batch import Batch, count_bad_weights, make_batch
 from spark_rotforest.core.cells import read_numbers, read_table
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.rows import EncodedRows, join
-from spark_rotforest.core.schema import Schema
+from spark_rotforest.core.schema import Kind, Schema
 from spark_rotforest.core.summary import summarise
+from spark_rotforest.core.table import Table
 from spark_rotforest.core.target import check_classes
 from spark_rotforest.core.training import Plan
 from spark_rotforest.ml.blocks import pack_object, pack_rows, unpack_objects, unpack_rows
@@ -54,6 +55,17 @@ def task_threads() -> int:
     return max(int(context.cpus()), 1) if context else 1
 
 
+def read_features(arrays: Sequence[pa.Array], schema: Schema) -> Table:
+    """Columns as `select_features` sends them: times are microseconds, which no session's zone can shift."""
+    restored = [
+        array.cast(pa.int64(), safe=False).cast(pa.timestamp("us"))
+        if column.kind in (Kind.DATE, Kind.TIMESTAMP)
+        else array
+        for array, column in zip(arrays, schema.columns, strict=True)
+    ]
+    return read_table(restored, schema)
+
+
 def take_snapshot(batches: Batches, schema: Schema, token: str) -> Iterator[pa.RecordBatch]:
     """Step 1: pass the rows on as hashed batches, then a report with their summary.
 
@@ -74,7 +86,7 @@ def take_snapshot(batches: Batches, schema: Schema, token: str) -> Iterator[pa.R
             )
             if not report.n_missing_labels + report.n_bad_weights:
                 batch = _read_batch(arrow, schema, weights)
-                report += Report(summarise(batch), batch.fingerprint())
+                report += Report(summarise(batch, schema), batch.fingerprint())
                 yield emit(batch)
     except InputError as error:
         report = Report(error=error)
@@ -87,7 +99,7 @@ def _read_batch(arrow: pa.RecordBatch, schema: Schema, weights: np.ndarray | Non
     distinct = labels.unique().sort()
     classes = distinct.to_pylist()
     check_classes(classes, f"The label {schema.label!r}")
-    table = read_table(arrow.columns[: len(schema.columns)], schema)
+    table = read_features(arrow.columns[: len(schema.columns)], schema)
     return make_batch(table, classes, pc.index_in(labels, distinct).to_numpy(), weights)
 
 
@@ -131,7 +143,7 @@ def grow_members(batches: Batches, shared: Any, n_tasks: int, fingerprint: int) 
     plan, rotations = shared.value
     pieces, total, task = [], 0, 0
     for batch in (batch for batch in batches if batch.num_rows):
-        pieces.append(unpack_rows(batch["cell"], plan.encoder.width, plan.weight_unit is not None))
+        pieces.append(unpack_rows(batch["cell"], plan.encoder.width, not plan.weighting.is_uniform))
         total += int(batch["receipt"].to_numpy().view(np.uint64).sum())
         task = batch["task"][0].as_py()
     if error := check_fingerprint(total, fingerprint):

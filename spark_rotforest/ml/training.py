@@ -22,11 +22,13 @@ from spark_rotforest.ml.columns import fields_of, select_features, select_label,
 
 def train(frame: DataFrame, schema: Schema, weight: str | None, options: Options) -> Forest:
     spark = frame.sparkSession
-    selected = [*select_features(frame, schema), select_label(*fields_of(frame, [schema.label])).alias("label")]
+    selected = {f"feature{index}": column for index, column in enumerate(select_features(frame, schema))}
+    selected["label"] = select_label(*fields_of(frame, [schema.label]))
     if weight:
-        selected.append(select_weight(*fields_of(frame, [weight])).alias("weight"))
+        selected["weight"] = select_weight(*fields_of(frame, [weight]))
     take_snapshot = partial(tasks.take_snapshot, schema=schema, token=uuid.uuid4().hex)
-    snapshot = frame.select(selected).mapInArrow(take_snapshot, tasks.SNAPSHOT).persist(StorageLevel.DISK_ONLY)
+    snapshot = frame.select(*selected.values()).toDF(*selected).mapInArrow(take_snapshot, tasks.SNAPSHOT)
+    snapshot.persist(StorageLevel.DISK_ONLY)
     try:
         with cluster.step(spark, "summarising the columns"):
             report = _gather(snapshot.where("report"))

@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import asdict
 from numbers import Integral
 from typing import Any, Self
@@ -11,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
+from spark_rotforest.core.description import Description, describe
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.forest import Forest
 from spark_rotforest.core.options import make_options
@@ -18,7 +20,8 @@ from spark_rotforest.core.saving.files import check_destination, load_forest, sa
 from spark_rotforest.core.saving.folders import LocalFolder
 from spark_rotforest.core.table import Table
 from spark_rotforest.core.training import fit_forest
-from spark_rotforest.sklearn.inputs import label_name, read_batch, read_features, read_training_features
+from spark_rotforest.sklearn.labels import label_name, read_batch
+from spark_rotforest.sklearn.tables import read_features, read_training_features
 
 
 class RotationForestClassifier(ClassifierMixin, BaseEstimator):
@@ -45,20 +48,23 @@ class RotationForestClassifier(ClassifierMixin, BaseEstimator):
         max_leaf_nodes: int | None = None,
         pruning_confidence: float | None = None,
         leaf_smoothing: float = 2.0,
+        max_categories: int = 100,
+        class_weight: str | Mapping[Any, float] | None = None,
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the forest. NaN and infinite cells count as missing."""
+        """Grow the forest. X may be a raw table; null, NaN and infinite cells count as missing."""
         values = self.get_params()
         del values["n_jobs"]
         if not isinstance(values["random_state"], Integral):
             values["random_state"] = check_random_state(values["random_state"]).randint(2**31 - 1)
+        by_class = values.pop("class_weight") if isinstance(values["class_weight"], Mapping) else None
         options, n_threads = make_options(values), self._n_threads()
         table, schema = read_training_features(X, label_name(y), self)
-        batch, classes = read_batch(table, y, sample_weight)
+        batch, classes = read_batch(table, y, sample_weight, by_class)
         return self._adopt(fit_forest(batch, schema, options, n_threads), classes)
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -76,6 +82,10 @@ class RotationForestClassifier(ClassifierMixin, BaseEstimator):
     def apply(self, X: Any) -> np.ndarray:
         """The number of the leaf that each row reaches in each tree."""
         return self._fitted().leaves(self._read(X), self._n_threads())
+
+    def describe(self) -> Description:
+        """The columns, classes, options and tree sizes. Print it, or call `to_dict()`."""
+        return describe(self._fitted())
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a folder that `spark_rotforest.load` and the Spark model's `load` both read."""
@@ -106,7 +116,7 @@ class RotationForestClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
 

@@ -26,7 +26,7 @@ def moments_of(X, y, weights=None, n_pieces=1, **options):
         batch_of(X[rows], y[rows], None if weights is None else weights[rows])
         for rows in np.array_split(np.arange(len(y)), n_pieces)
     ]
-    summaries = [summarise(piece) for piece in pieces]
+    summaries = [summarise(piece, matrix_schema(X.shape[1])) for piece in pieces]
     plan = make_plan(sum(summaries[1:], summaries[0]), matrix_schema(X.shape[1]), Options(**options))
     moments = plan.zero_moments()
     for piece in pieces:

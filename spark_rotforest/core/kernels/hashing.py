@@ -41,3 +41,13 @@ def hash_rows(cells: np.ndarray, column_salts: np.ndarray, hashes: np.ndarray) -
             bits = (bits ^ (bits >> np.uint64(32))) * (column_salts[column] | np.uint64(1))
             total += bits ^ (bits >> np.uint64(29))
         hashes[row] = mix(total)
+
+
+@kernel
+def hash_texts(content: np.ndarray, bounds: np.ndarray, codes: np.ndarray) -> None:
+    """Give each text, as UTF-8 bytes, a code: a 52-bit whole number, which a float64 holds exactly."""
+    for text in range(len(codes)):
+        state = _GOLDEN
+        for at in range(bounds[text], bounds[text + 1]):
+            state = derive(state, np.uint64(content[at]))
+        codes[text] = state >> np.uint64(12)

@@ -43,11 +43,16 @@ def take_apart(forest: Forest) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     return header, dict(zip(ARRAYS, arrays, strict=True))
 
 
+def _column(stored: dict[str, Any]) -> Column:
+    values: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
+    return Column(kind=Kind(values.pop("kind")), **values)
+
+
 def put_together(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Forest:
     if header["task"] != "classification":
         raise ValueError(f"unknown task {header['task']!r}")
     ordered = [arrays[name] for name in ARRAYS]
-    columns = tuple(Column(**{**column, "kind": Kind(column["kind"])}) for column in header["schema"]["columns"])
+    columns = tuple(map(_column, header["schema"]["columns"]))
     return Forest(
         make_options(header["options"]),
         Schema(**{**header["schema"], "columns": columns}),

@@ -4,6 +4,7 @@ import numpy as np
 
 from spark_rotforest.core.forest import Forest
 from spark_rotforest.core.kernels.score import Tree
+from spark_rotforest.core.schema import Kind
 from spark_rotforest.core.target import check_classes
 
 
@@ -29,7 +30,13 @@ def _validate_inputs(forest: Forest) -> None:
     _require({type(label) for label in classes} in ({bool}, {int}, {float}, {str}), "the classes' types")
     _require(list(classes) == sorted(set(classes)), "the classes' order")
     check_classes(classes, "The label")
-    _require(all(type(c.name) is str and type(c.length) is int and c.length > 0 for c in columns), "the columns")
+    for column in columns:
+        _require(all(type(text) is str for text in (column.name, *column.levels)), "a column's names")
+        _require(
+            type(column.length) is int and (column.length == 1 or (column.length > 0 and column.kind == Kind.VECTOR)),
+            "a column's length",
+        )
+        _require(all(slot in range(column.length) for slot in column.nominal_slots), "a column's nominal slots")
     _require(
         0 < encoder.width == len(encoder.centres) == len(encoder.scales) >= len(encoder.levels), "the encoder's size"
     )

@@ -1,0 +1,86 @@
+"""What a model holds, as text or as plain data."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from spark_rotforest.core.forest import Forest
+from spark_rotforest.core.schema import Column, Kind, quote_all
+from spark_rotforest.core.times import PARTS
+
+_MOST_LISTED = 200
+
+
+@dataclass(frozen=True, repr=False)
+class Description:
+    label: str
+    classes: list[Any]
+    n_training_rows: int
+    columns: list[dict[str, str]]  # name, kind, and use: what training made of the column
+    options: dict[str, Any]
+    leaves: list[int]  # of each tree
+    n_bytes: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def columns_text(self, most: int = _MOST_LISTED) -> str:
+        rows = [(printable(column["name"]), column["kind"], column["use"]) for column in self.columns]
+        return aligned(rows[:most]) + (f"\n  and {len(rows) - most:,} more" if len(rows) > most else "")
+
+    def __repr__(self) -> str:
+        options = aligned([(name, "unset" if value is None else str(value)) for name, value in self.options.items()])
+        return (
+            f"Rotation Forest classifier, trained on {self.n_training_rows:,} rows\n"
+            f"\nLabel: {printable(self.label)}\n"
+            f"Classes ({len(self.classes):,}): {quote_all(self.classes, _MOST_LISTED)}\n"
+            f"\nColumns ({len(self.columns):,}):\n{self.columns_text()}\n"
+            f"\nOptions:\n{options}\n"
+            f"\nTrees: {len(self.leaves):,}, with {min(self.leaves):,} to {max(self.leaves):,} leaves "
+            f"(median {np.median(self.leaves):,.0f}), {self.n_bytes / 1e6:,.2f} MB in all"
+        )
+
+
+def printable(text: str) -> str:
+    """A name that cannot steer a terminal."""
+    return text if text.isprintable() else repr(text)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def describe(forest: Forest) -> Description:
+    encoder, schema = forest.encoder, forest.schema
+    n_numeric = encoder.width - len(encoder.levels)
+    used, gappy = np.zeros((2, schema.n_cells), bool)
+    used[encoder.sources[encoder.scales != 0]] = True
+    gappy[encoder.sources[n_numeric:][np.isnan(encoder.levels)]] = True
+    columns = []
+    for column, first in zip(schema.columns, schema.first_cells, strict=True):
+        cells = slice(first, first + column.n_cells)
+        use = _use(column, used[cells]) + ("; learns from missing cells" if gappy[cells].any() else "")
+        columns.append({"name": column.name, "kind": str(column.kind), "use": use})
+    classes, leaves = list(forest.target.classes), forest.leaf_counts.tolist()
+    return Description(
+        schema.label, classes, forest.n_training_rows, columns, asdict(forest.options), leaves, forest.n_bytes
+    )
+
+
+def _use(column: Column, used: np.ndarray) -> str:
+    if column.kind == Kind.CATEGORY and column.has_other_levels:
+        levels = f": {quote_all(list(column.levels), 3)}" if column.levels else ""
+        return f"indicators for its {len(column.levels):,} commonest levels{levels}"
+    if not used.any():
+        return "unused, since it never varies"
+    if column.kind == Kind.CATEGORY:
+        return f"indicators for {len(column.levels):,} level(s): {quote_all(list(column.levels), 3)}"
+    if column.kind in (Kind.DATE, Kind.TIMESTAMP):
+        return ", ".join(part for part, varies in zip(PARTS, used, strict=True) if varies)
+    if column.kind == Kind.VECTOR:
+        nominal = f", {len(column.nominal_slots):,} nominal" if column.nominal_slots else ""
+        return f"{column.length:,} slots, {used.sum():,} used{nominal}"
+    return "indicators for its levels" if column.nominal_slots else "standardised"
