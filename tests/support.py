@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.datasets import make_classification
 
 from spark_rotforest.sklearn import RotationForestClassifier
@@ -45,5 +46,26 @@ CHANGED_OPTIONS = {
     "max_leaf_nodes": 12,
     "pruning_confidence": 0.1,
     "leaf_smoothing": 0.5,
+    "max_categories": 2,
+    "class_weight": "balanced",
     "random_state": 7,
 }
+
+
+def raw_table(n_rows=240, seed=0):
+    """Every kind of column, with gaps, and a label that depends on several."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "age": random.integers(18, 80, n_rows),
+            "income": random.uniform(900, 9000, n_rows).round(2),
+            "city": random.choice(["Zürich", "New York", "Paris, TX", 'the "Hub"'], n_rows),
+            "joined": (pd.Timestamp("2023-01-01") + pd.to_timedelta(random.integers(700, size=n_rows), "D")).date,
+            "seen": pd.Timestamp("2023-01-01", tz="UTC") + pd.to_timedelta(random.integers(7e7, size=n_rows), "s"),
+            "member": random.uniform(size=n_rows) < 0.5,
+        }
+    )
+    score = (table.city == "Zürich") * 2 + table.member + (table.age > 50) + random.normal(size=n_rows) / 2
+    for column in ("income", "city", "joined"):
+        table.loc[random.integers(n_rows, size=n_rows // 20), column] = None
+    return table, pd.Series(np.where(score > 1.5, "yes", "no"), name="churn")

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from spark_rotforest.cli.formats import INPUT_FORMATS, OUTPUT_FORMATS
 from spark_rotforest.cli.settings import OPTION_SETTINGS, SPARK_SETTINGS, Setting
+from spark_rotforest.cli.tables.formats import INPUT_FORMATS, OUTPUT_FORMATS
 
 
 class Command(NamedTuple):
@@ -14,8 +14,17 @@ class Command(NamedTuple):
 
 
 _INPUT = (
-    Setting("input", "The table: a file, a folder or a glob.", metavar="PATH", required=True),
+    Setting("input", "The table: a file, a folder, a glob or a catalog name.", metavar="PATH", required=True),
     Setting("format", "The input's format, if its extension does not say.", choices=INPUT_FORMATS),
+    Setting("encoding", "The encoding of a CSV or ARFF file.", metavar="NAME", default="utf-8"),
+    Setting("delimiter", "A CSV file's separator, or tab. It is found if not given.", metavar="CHAR"),
+    Setting(
+        "decimal", "The decimal mark in text, where the numbers leave it in doubt.", metavar="MARK", choices=(".", ",")
+    ),
+    Setting("date_order", "How to read dates like 01/02/2024.", choices=("day-first", "month-first")),
+    Setting("missing", "More texts that mark a missing cell, besides NA, ?, null and the like.", list, "TEXT", ()),
+    Setting("skip_ragged", "Leave out CSV rows with too many or too few cells.", bool, default=False),
+    Setting("number_duplicates", "Call a CSV file's second column x by the name x_2.", bool, default=False),
 )
 
 COMMANDS = {
@@ -27,9 +36,10 @@ COMMANDS = {
         "Fit a forest on all rows of a table and save it.",
         (
             *_INPUT,
-            Setting("label", "The column to predict.", metavar="COL", required=True),
+            Setting("label", "The column to predict. ARFF and LIBSVM files have a default.", metavar="COL"),
             Setting("model", "The folder to save the model in.", metavar="DIR", required=True),
             Setting("exclude", "Columns to leave out.", list, "COL", ()),
+            Setting("categorical", "Columns to read as categories, whatever they look like.", list, "COL", ()),
             Setting("weight", "A column of row weights.", metavar="COL"),
             Setting("holdout", "Share of rows that a side fit is tested on; 0 skips it.", float, "X", 0.2),
             Setting("overwrite", "Replace a model that exists.", bool, default=False),
@@ -52,6 +62,13 @@ COMMANDS = {
                 "keep_formulas", "In CSV output, do not guard text that a spreadsheet would run.", bool, default=False
             ),
             *SPARK_SETTINGS,
+        ),
+    ),
+    "describe": Command(
+        "Show a model's columns, classes, options and tree sizes, without starting Spark.",
+        (
+            Setting("model", "A saved model's folder.", metavar="DIR", required=True),
+            Setting("json", "Print JSON.", bool, default=False),
         ),
     ),
 }

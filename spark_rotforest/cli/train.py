@@ -7,13 +7,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_rotforest.cli.progress import log, showing_progress
-from spark_rotforest.cli.reading import read_input
 from spark_rotforest.cli.session import start_spark
 from spark_rotforest.cli.settings import Settings, options_of
+from spark_rotforest.cli.tables.preparation import prepare_for_training
+from spark_rotforest.cli.tables.reading import read_input
+from spark_rotforest.core.description import aligned, printable
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.options import OPTIONS
 from spark_rotforest.core.saving.files import check_destination
-from spark_rotforest.core.schema import require_columns
 from spark_rotforest.ml.classification import RotationForestClassifier
 from spark_rotforest.ml.columns import named
 from spark_rotforest.ml.hadoop import HadoopFolder
@@ -29,25 +30,21 @@ def run(settings: Settings) -> None:
     spark = start_spark(settings)
     check_destination(HadoopFolder(spark, settings.model), settings.overwrite, "add --overwrite")
     with showing_progress(spark):
-        log.info(f"reading {settings.input}")
-        frame, _ = read_input(spark, settings)
-        others = [settings.label, *settings.exclude, *filter(None, [settings.weight])]
-        require_columns(others, frame.columns)
-        features = [name for name in frame.columns if name not in others]
-        if not features:
-            raise InputError("No column is left to learn from. Check the input and --exclude.")
-        estimator = RotationForestClassifier(featuresCols=features, labelCol=settings.label, weightCol=settings.weight)
+        wanted = [name for name in (settings.label, settings.weight, *settings.exclude, *settings.categorical) if name]
+        table = prepare_for_training(read_input(spark, settings, wanted), settings)
+        estimator = RotationForestClassifier(featuresCols=table.features, labelCol=table.label, weightCol=table.weight)
         estimator.setParams(**{option.spark_name: getattr(options, option.name) for option in OPTIONS})
-        model = estimator.fit(frame)
+        model = estimator.fit(table.frame)
         log.info("saving the model")
         model.write().overwrite().save(settings.model)
-        forest = model.forest
-        verdict = (
-            _test_side_fit(estimator, frame, forest.n_training_rows, settings.holdout) if settings.holdout else None
-        )
+        forest, holdout = model.forest, settings.holdout
+        verdict = _test_side_fit(estimator, table.frame, forest.n_training_rows, holdout) if holdout else None
+    print(f"Columns:\n{model.describe().columns_text(most=len(table.features))}")
+    if table.left_out:
+        print(f"Left out:\n{aligned([(printable(name), reason) for name, reason in table.left_out.items()])}")
     print(
-        f"Trained {forest.n_trees:,} trees on {forest.n_training_rows:,} rows, {len(features):,} columns "
-        f"and {forest.target.n_outputs:,} classes."
+        f"Trained {forest.n_trees:,} trees on {forest.n_training_rows:,} rows and {len(table.features):,} columns, "
+        f"to tell the {forest.target.n_outputs:,} classes of {table.label!r}."
     )
     if verdict:
         print(verdict)

@@ -39,7 +39,7 @@ class Description:
             f"\nColumns ({len(self.columns):,}):\n{self.columns_text()}\n"
             f"\nOptions:\n{options}\n"
             f"\nTrees: {len(self.leaves):,}, with {min(self.leaves):,} to {max(self.leaves):,} leaves "
-            f"(median {np.median(self.leaves):,.0f}), {self.n_bytes / 1e6:,.2f} MB in all"
+            f"(median {np.median(self.leaves):,.0f}), {self.n_bytes / 1e3:,.0f} kB in all"
         )
 
 

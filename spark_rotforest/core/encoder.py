@@ -38,18 +38,6 @@ class Encoder(Frozen):
             encode_rows(cells, self.sources, self.levels, self.centres, self.scales, places[rows], encoded)
         return encoded
 
-    def audit(self, table: Table, schema: Schema) -> np.ndarray:
-        """For each column, its missing cells (row 0) and its categories that have no indicator (row 1)."""
-        counts = np.zeros((2, table.width), np.int64)
-        for _, cells in table.chunks():
-            counts[0] += (~np.isfinite(cells)).sum(axis=0)
-        indicated = self.sources[self.width - len(self.levels) :]
-        for cell in schema.nominal_cells:
-            cells = table.column(cell)
-            counts[1, cell] = (np.isfinite(cells) & ~np.isin(cells, self.levels[indicated == cell])).sum()
-        cells_each = np.array([column.n_cells // column.length for column in schema.columns])
-        return np.add.reduceat(counts, schema.first_cells, axis=1) // cells_each
-
 
 def fit_encoder(summary: Summary, schema: Schema, max_categories: int) -> tuple[Encoder, Schema]:
     """Standardised numbers, then indicators of levels and of absence; and the schema with those levels named."""

@@ -70,7 +70,7 @@ class Options:
         "Turns on C4.5's error-based pruning; lower prunes more, and 0.25 is the paper's.",
     )
     leaf_smoothing: float = _option(
-        2.0, "leafSmoothing", _number(0, 1000), "Rows' worth of its parent's class shares in a leaf; 0 for none."
+        6.0, "leafSmoothing", _number(0, 1000), "Bits of evidence at which a split is half trusted; 0 for plain leaves."
     )
     max_categories: int = _option(
         100, "maxCategories", _whole(1, MOST_LEVELS), "Most indicators for one nominal column: its commonest levels."

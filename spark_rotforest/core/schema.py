@@ -84,16 +84,16 @@ def matrix_schema(width: int, name: str = "features", label: str = "label") -> S
     return Schema((Column(name, Kind.VECTOR, width),), named=False, label=label)
 
 
-def require_columns(wanted: Sequence[str], present: Iterable[str]) -> None:
+def require_columns(wanted: Sequence[str], present: Iterable[str], table: str = "The table") -> None:
     """Refuse a table that lacks a wanted column or has it twice."""
     present = list(present)
     counts = Counter(present)
     absent = [name for name in wanted if not counts[name]]
     if absent:
-        raise InputError(f"The table has no column {quote_all(absent)}. Its columns are {quote_all(present)}.")
+        raise InputError(f"{table} has no column {quote_all(absent)}. Its columns are {quote_all(present)}.")
     doubled = [name for name in wanted if counts[name] > 1]
     if doubled:
-        raise InputError(f"The table has more than one column {quote_all(doubled)}. Rename or drop the copies.")
+        raise InputError(f"{table} has more than one column {quote_all(doubled)}. Rename or drop the copies.")
 
 
 def quote_all(names: list[str], most: int = 20) -> str:

@@ -31,8 +31,9 @@ class TreeLearner:
             min_weight=options.min_weight_fraction_leaf * float(class_weights.sum()) * (1 - 1e-6),
             min_gain=options.min_info_gain,
         )
+        bits = options.leaf_smoothing / (2 if options.criterion == "gini" else 1)  # gini is about half of entropy
         # Smoothing would drown a rare class's small leaves, so it fades for classes under half the largest.
-        self._strengths = options.leaf_smoothing * np.minimum(2 * class_weights / class_weights.max(), 1)
+        self._strengths = bits * np.minimum(2 * class_weights / class_weights.max(), 1)
         self._rows = workspace.allocate_rows(rows.features, rows.labels, rows.weights, like)
         self._search = workspace.allocate_search(self._rows)
         self._nodes = workspace.allocate_nodes(n_rows)

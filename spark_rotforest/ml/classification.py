@@ -62,7 +62,7 @@ class RotationForestClassifier(ForestSetters, ProbabilisticClassifier, DefaultPa
         minInfoGain: float = 0.0,
         maxLeaves: int | None = None,
         pruningConfidence: float | None = None,
-        leafSmoothing: float = 2.0,
+        leafSmoothing: float = 6.0,
         maxCategories: int = 100,
         classWeight: str | None = None,
         seed: int = 0,

@@ -41,6 +41,9 @@ class HadoopPath:
     def is_folder(self) -> bool:
         return self._files.isDirectory(self._path)
 
+    def size(self) -> int:
+        return self._files.getContentSummary(self._path).getLength()
+
     def names(self) -> list[str]:
         """The entries, or none if there is no such path. A plain file lists itself."""
         return [status.getPath().getName() for status in self._files.listStatus(self._path)] if self.exists() else []

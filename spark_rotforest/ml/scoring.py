@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyspark.sql import Column
 from pyspark.sql.functions import pandas_udf
 
+from spark_rotforest.core.audit import audit
 from spark_rotforest.core.schema import Schema
 from spark_rotforest.ml.shipping import Parcel
 from spark_rotforest.ml.slots import Slots
@@ -23,7 +24,7 @@ class Scorer:
     slots: Slots
     thresholds: Sequence[float] | None
     with_leaves: bool
-    audit: Any = None  # an accumulator for the encoder's audit
+    audit: Any = None  # an accumulator of Audits
 
     def __call__(self, columns: Sequence[pd.Series | pd.DataFrame]) -> pd.DataFrame:
         forest, table = self.parcel.open(), read_features([_to_arrow(column) for column in columns], self.schema)
@@ -33,7 +34,7 @@ class Scorer:
             "prediction": self.slots.choose(probabilities, self.thresholds),
         }
         if self.audit is not None:
-            self.audit.add(forest.encoder.audit(table, self.schema))
+            self.audit.add(audit(table, self.schema, forest.encoder))
         if self.with_leaves:
             scores["leaves"] = _to_lists(forest.leaves(table, task_threads()).astype(float))
         return pd.DataFrame(scores)

@@ -47,7 +47,7 @@ class RotationForestClassifier(ClassifierMixin, BaseEstimator):
         min_info_gain: float = 0.0,
         max_leaf_nodes: int | None = None,
         pruning_confidence: float | None = None,
-        leaf_smoothing: float = 2.0,
+        leaf_smoothing: float = 6.0,
         max_categories: int = 100,
         class_weight: str | Mapping[Any, float] | None = None,
         random_state: int | np.random.RandomState | None = None,

@@ -169,8 +169,8 @@ def test_pruning_matches_a_recursive_twin(seed):
 
 def test_smoothing_in_a_worked_example():
     X, y = np.arange(4.0)[:, None], np.array([0, 0, 1, 1])
-    # Two rows of class 0, and two rows' worth of the root's even shares.
-    np.testing.assert_allclose(naive.leaf_vector(grow(X, y, leaf_smoothing=2.0), -1, 2), [0.75, 0.25])
+    # Four rows gain one bit each, so the leaf keeps 4 / (4 + 6) of its vote and the root's even shares get the rest.
+    np.testing.assert_allclose(naive.leaf_vector(grow(X, y, leaf_smoothing=6.0), -1, 2), [0.7, 0.3], atol=1e-6)
 
 
 def test_a_tree_with_more_tallies_than_expected_is_grown_again():

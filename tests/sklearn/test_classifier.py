@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import CHANGED_OPTIONS, blobs, fit
+from support import CHANGED_OPTIONS, blobs, fit, raw_table
 
 from spark_rotforest import InputError
 from spark_rotforest.core.options import Options
@@ -36,9 +36,10 @@ def test_the_signature_follows_the_declaration():
 
 def test_every_option_takes_effect():
     assert set(CHANGED_OPTIONS) == set(asdict(Options()))
-    plain = fit(X, y).predict_proba(X_NEW)
+    (X, y), X_new = raw_table(), raw_table(seed=1)[0]
+    plain = fit(X, y).predict_proba(X_new)
     for name, value in CHANGED_OPTIONS.items():
-        assert np.abs(fit(X, y, **{name: value}).predict_proba(X_NEW) - plain).max() > 0.01, name
+        assert np.abs(fit(X, y, **{name: value}).predict_proba(X_new) - plain).max() > 0.01, name
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def test_smoothing_does_not_drown_rare_classes():
             class_sep=1.5,
             random_state=seed,
         )
-        models = (fit(X[:1500], y[:1500], n_estimators=11, leaf_smoothing=rows) for rows in (2, 0))
+        models = (fit(X[:1500], y[:1500], n_estimators=11, leaf_smoothing=bits) for bits in (6, 0))
         scores += [balanced_accuracy_score(y[1500:], model.predict(X[1500:])) / 8 for model in models]
     assert scores[0] >= scores[1]
 

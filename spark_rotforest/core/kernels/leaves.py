@@ -1,4 +1,4 @@
-"""Leaf probabilities: a leaf's own class shares, shrunk a little toward those of its ancestors."""
+"""Leaf probabilities: a leaf's own class shares, shrunk toward its ancestors' where the splits' evidence is thin."""
 
 import numpy as np
 
@@ -7,6 +7,16 @@ from spark_rotforest.core.kernels.workspace import Nodes, Tallies
 
 # A class that a leaf only inherits is dropped below this probability, which keeps leaves sparse.
 SMALLEST_INHERITED = 1 / 64
+_LEAST_HANDED_UP = 1 / 32
+_LEAST_EVIDENCE = 0.01  # so that a leaf always keeps some of its own vote
+
+
+@helper
+def _weight(nodes: Nodes, tallies: Tallies, node: int) -> float:
+    total = 0.0
+    for entry in range(nodes.tally_span[node, 0], nodes.tally_span[node, 1]):
+        total += tallies.weights[entry]
+    return total
 
 
 @helper
@@ -14,15 +24,12 @@ def _add_shares(
     nodes: Nodes, tallies: Tallies, node: int, vote: float, blend: np.ndarray, seen: np.ndarray, n_seen: int
 ) -> int:
     """Share `vote` among a node's classes, listing those new to `blend` in `seen`."""
-    start, end = nodes.tally_span[node, 0], nodes.tally_span[node, 1]
-    total = 0.0
-    for entry in range(start, end):
-        total += tallies.weights[entry]
-    for entry in range(start, end):
+    per_unit = vote / _weight(nodes, tallies, node)
+    for entry in range(nodes.tally_span[node, 0], nodes.tally_span[node, 1]):
         label = tallies.labels[entry]
         seen[n_seen] = label
         n_seen += blend[label] == 0
-        blend[label] += tallies.weights[entry] * (vote / total)
+        blend[label] += tallies.weights[entry] * per_unit
     return n_seen
 
 
@@ -48,8 +55,8 @@ def fill_leaves(
 ) -> int:
     """Write each leaf's classes and probabilities, and return how many there are in all.
 
-    A node of n rows keeps n / (n + s) of its vote and hands the rest to its parent, where s is the greatest
-    of the `strengths` of the leaf's classes. `blend` (zeros) and `seen` are scratch.
+    A node keeps e / (e + s) of its vote and hands the rest to its parent. The evidence e is the parent's gain times
+    its rows, and s is the greatest of the `strengths` of the leaf's classes. `blend` (zeros) and `seen` are scratch.
     """
     n_entries = 0
     for index in range(len(leaves)):
@@ -58,10 +65,13 @@ def fill_leaves(
         n_own = signed(nodes.tally_span[node, 1]) - signed(nodes.tally_span[node, 0])
         vote, n_seen = 1.0, 0
         while vote:
-            handed_up = vote * strength / (nodes.n_rows[node] + strength)
-            handed_up = handed_up if node and handed_up >= SMALLEST_INHERITED else 0.0
+            parent, handed_up = nodes.parent[node], 0.0
+            if node and strength:
+                evidence = nodes.gain[parent] / _weight(nodes, tallies, parent) * nodes.n_rows[parent]
+                handed_up = vote * strength / (max(evidence, _LEAST_EVIDENCE) + strength)
+                handed_up = handed_up if handed_up >= _LEAST_HANDED_UP else 0.0
             n_seen = _add_shares(nodes, tallies, node, vote - handed_up, blend, seen, n_seen)
-            node, vote = nodes.parent[node], handed_up
+            node, vote = parent, handed_up
         first, total = n_entries, 0.0
         for i in range(n_seen):
             if i < n_own or blend[seen[i]] >= SMALLEST_INHERITED:

@@ -5,14 +5,16 @@ import re
 import uuid
 from collections.abc import Sequence
 from pathlib import PurePosixPath
+from typing import Any
 
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_rotforest.cli.formats import OUTPUT_FORMATS, format_of
 from spark_rotforest.cli.settings import Settings
+from spark_rotforest.cli.tables.formats import OUTPUT_FORMATS, compression_of, format_of
+from spark_rotforest.cli.tables.origin import ORIGIN
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.ml.columns import named
 from spark_rotforest.ml.hadoop import HadoopPath
@@ -20,14 +22,24 @@ from spark_rotforest.ml.hadoop import HadoopPath
 # What a spreadsheet would run. Signed numbers, phone numbers, @handles and a lone + or - do not match.
 _FORMULA = r"(?s)^\s*(=.+|[-+@].*([A-Za-z][A-Za-z0-9.]*\s*\(|\|.*!))"
 
-_CSV_OPTIONS: dict[str, bool | str] = {
+_TIMES = {
+    "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",  # Spark's default drops microseconds
+    "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
+}
+_CSV = {
+    "format": "csv",
     "header": True,
     "escape": '"',
     "emptyValue": "",
     "ignoreLeadingWhiteSpace": False,
     "ignoreTrailingWhiteSpace": False,
-    "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss[.SSSSSS]XXX",
-    "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss[.SSSSSS]",
+    **_TIMES,
+}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "csv": _CSV,
+    "tsv": {**_CSV, "sep": "\t"},
+    "jsonl": {"format": "json", "ignoreNullFields": False, **_TIMES},
+    "parquet": {"format": "parquet"},
 }
 
 
@@ -37,7 +49,7 @@ class Destination:
     def __init__(self, spark: SparkSession, settings: Settings, in_use: Sequence[HadoopPath]) -> None:
         self.path, self._keep_formulas = HadoopPath(spark, settings.output), settings.keep_formulas
         self._is_file = bool(PurePosixPath(self.path.name).suffix) and not settings.output.endswith("/")
-        self._format = settings.output_format or format_of(self.path.name) or (None if self._is_file else "parquet")
+        self._format = settings.output_format or format_of(self.path.name) or ("" if self._is_file else "parquet")
         if self._format not in OUTPUT_FORMATS:
             raise InputError(
                 f"Cannot write {self.path.name}: name it .{' or .'.join(OUTPUT_FORMATS)}, or add --output-format."
@@ -55,17 +67,19 @@ class Destination:
         if names and not settings.overwrite:
             raise InputError(f"{self.path} already exists. Choose another --output, or add --overwrite.")
 
-    def write(self, frame: DataFrame, order: str) -> None:
-        """Write beside the destination, then swap. The column `order` sorts a single file and is left out."""
+    def write(self, frame: DataFrame) -> None:
+        """Write beside the destination, then swap. The ORIGIN columns sort a single file and are left out."""
         if self._is_file:
-            frame = frame.repartition(1).sortWithinPartitions(order)  # unlike coalesce, leaves scoring parallel
-        frame, options = frame.drop(order), {}
-        if self._format == "csv":
-            frame, options = frame.select([self._as_cell(field) for field in frame.schema]), _CSV_OPTIONS
+            frame = frame.repartition(1).sortWithinPartitions(*ORIGIN)  # unlike coalesce, leaves scoring parallel
+        frame, options = frame.drop(*ORIGIN), _OPTIONS[self._format]
+        if options["format"] == "csv":
+            frame = frame.select([self._as_cell(field) for field in frame.schema])
+        if compression := compression_of(self.path.name):
+            options = options | {"compression": compression}
         token = uuid.uuid4().hex[:12]
         staged, old = self.path.sibling(f"_rotforest-{token}"), self.path.sibling(f"{self.path.name}.old-{token}")
         try:
-            frame.write.options(**options).save(staged.uri, self._format, maxRecordsPerFile=0)
+            frame.write.save(staged.uri, maxRecordsPerFile=0, **options)
             new = (
                 staged / next(name for name in staged.names() if name.startswith("part-")) if self._is_file else staged
             )

@@ -1,0 +1,108 @@
+"""Deciding how to read each column of text, and refusing to guess where it is ambiguous."""
+
+import pickle
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from spark_rotforest.cli.progress import log
+from spark_rotforest.cli.settings import Settings
+from spark_rotforest.cli.tables.conversion import Reading
+from spark_rotforest.cli.tables.profiles import Profile, profile_batches
+from spark_rotforest.cli.tables.reading import InputTable
+from spark_rotforest.cli.tables.shapes import DATES, NUMBERS, Shape
+from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.schema import Kind
+
+_FAMILIES = {Kind.NUMBER: NUMBERS, Kind.DATE: DATES, Kind.TIMESTAMP: DATES}
+
+
+class Survey:
+    """One pass over some text columns, and what follows from it."""
+
+    def __init__(self, table: InputTable, settings: Settings, missing: Mapping[str, Sequence[str]]) -> None:
+        """`missing` gives each column's spellings of a missing cell."""
+        self._table, self._settings, self._missing = table, settings, missing
+        self.n_rows, self.profiles = 0, {name: Profile() for name in missing}
+        for (cell,) in table.map(list(missing), partial(profile_batches, missing=missing), "profiles binary").collect():
+            n_rows, profiles = pickle.loads(cell)
+            self.n_rows += n_rows
+            self.profiles = {name: total + profiles[name] for name, total in self.profiles.items()}
+        if table.parser and table.parser.skipped is not None:
+            log.warning(f"leaving out {table.parser.skipped.value:,} ragged row(s)")
+
+    def infer_kind(self, name: str, is_label: bool = False) -> Kind:
+        """A column that is mostly numbers or dates is taken for such, so that `reading` names its stray words."""
+        profile = self.profiles[name]
+        n_known = profile.count()
+        if profile.count([Shape.BOOLEAN]) == n_known:
+            return Kind.BOOLEAN
+        if is_label:
+            return Kind.NUMBER if profile.count(NUMBERS - {Shape.PADDED}) == n_known else Kind.CATEGORY
+        if (
+            profile.count([Shape.PADDED])
+            and profile.count([Shape.PADDED, Shape.WHOLE]) == n_known
+            and profile.is_identifier
+        ):
+            return Kind.CATEGORY
+        for kind, shapes in (
+            (Kind.NUMBER, {*NUMBERS, Shape.DECORATED}),
+            (Kind.TIMESTAMP if profile.has_times else Kind.DATE, DATES),
+        ):
+            if 2 * profile.count(shapes) >= n_known or profile.distinct_share(shapes) > 0.75:
+                return kind
+        return Kind.CATEGORY
+
+    def reading(
+        self, name: str, kind: Kind, remedy: str, levels: tuple[str, ...] = (), is_label: bool = False
+    ) -> Reading:
+        """`remedy` adds to the advice for a text that is not of this kind."""
+        profile = self.profiles[name]
+        for shape in profile.counts.keys() - _FAMILIES.get(kind, set(Shape)):
+            text, file = profile.examples[shape]
+            raise InputError(
+                f"{file}, column {name!r}: {text[:80]!r} is not a {'plain number' if kind == Kind.NUMBER else 'date'}. "
+                f"Mend it, or name it in --missing if it marks a gap{remedy}."
+            )
+        decimal = self._decimal(name) if kind == Kind.NUMBER else "."
+        day_first = kind in (Kind.DATE, Kind.TIMESTAMP) and self._day_first(name)
+        return Reading(name, kind, tuple(self._missing[name]), decimal, day_first, levels, is_label)
+
+    def _decimal(self, name: str) -> str:
+        profile, given = self.profiles[name], {".": Shape.POINT, ",": Shape.COMMA}.get(self._settings.decimal)
+        shape = self._settle(name, (Shape.POINT, Shape.COMMA), NUMBERS, given, "decimal mark")
+        has_semicolons = bool(self._table.parser and self._table.parser.header.delimiter == ";")
+        for doubt in (Shape.COMMA_OR_THOUSANDS, *[Shape.POINT_OR_THOUSANDS] * has_semicolons):
+            if shape is None and profile.counts[doubt]:
+                text, file = profile.examples[doubt]
+                raise InputError(
+                    f"{file}, column {name!r}: the mark in {text!r} may be a decimal mark or may set off thousands. "
+                    "Add --decimal . or --decimal , to say which mark is the decimal one."
+                )
+        return "," if shape == Shape.COMMA else "."
+
+    def _day_first(self, name: str) -> bool:
+        given = {"day-first": Shape.DAY_FIRST, "month-first": Shape.MONTH_FIRST}.get(self._settings.date_order)
+        shape = self._settle(name, (Shape.DAY_FIRST, Shape.MONTH_FIRST), DATES, given, "order of day and month")
+        if shape is None and self.profiles[name].counts[Shape.DAY_OR_MONTH_FIRST]:
+            text, file = self.profiles[name].examples[Shape.DAY_OR_MONTH_FIRST]
+            raise InputError(
+                f"{file}, column {name!r}: {text!r} may have its day or its month first. "
+                "Add --date-order day-first or --date-order month-first."
+            )
+        return shape == Shape.DAY_FIRST
+
+    def _settle(
+        self, name: str, rivals: tuple[Shape, Shape], family: set[Shape], given: Shape | None, what: str
+    ) -> Shape | None:
+        """Which of two conventions a column follows: by its flag, by its own cells, or by its neighbours'."""
+        profile = self.profiles[name]
+        own = [shape for shape in rivals if profile.counts[shape] and shape != given]
+        if len(own) + bool(given) > 1:
+            text, file = profile.examples[own[-1]]
+            other = "the flag gives" if given else f"{profile.examples[own[0]][0]!r} has"
+            raise InputError(f"{file}, column {name!r}: {text!r} has another {what} than {other}. Use one throughout.")
+        if given or own:
+            return given or own[0]
+        neighbours = (each for each in self.profiles.values() if each.count(family) == each.count())
+        found = {shape for each in neighbours for shape in rivals if each.counts[shape]}
+        return found.pop() if len(found) == 1 else None

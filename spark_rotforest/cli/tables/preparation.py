@@ -1,0 +1,155 @@
+"""From the input table to typed columns: for training by what they hold, and for scoring by what the model learnt."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from pyspark.sql import Column as Expression
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_rotforest.cli.settings import Settings
+from spark_rotforest.cli.tables.conversion import Reading, convert_batches
+from spark_rotforest.cli.tables.formats import TEXT_FORMATS
+from spark_rotforest.cli.tables.inference import Survey
+from spark_rotforest.cli.tables.origin import ORIGIN
+from spark_rotforest.cli.tables.reading import InputTable
+from spark_rotforest.cli.tables.shapes import MISSING
+from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.schema import Kind, Schema
+from spark_rotforest.ml.columns import kind_of, named
+
+_TYPES = {
+    Kind.NUMBER: T.DoubleType(),
+    Kind.BOOLEAN: T.BooleanType(),
+    Kind.CATEGORY: T.StringType(),
+    Kind.DATE: T.DateType(),
+    Kind.TIMESTAMP: T.TimestampType(),
+}
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    frame: DataFrame
+    features: list[str]
+    label: str
+    weight: str | None
+    left_out: dict[str, str]  # with the reason
+
+
+def prepare_for_training(table: InputTable, settings: Settings) -> TrainingTable:
+    label = settings.label or {"libsvm": "label", "arff": list(table.fields)[-1]}.get(table.format)
+    if not label:
+        raise InputError("--label is required. Give it as a flag, or as label in a --config file.")
+    label, *weight = table.find([label, *filter(None, [settings.weight])])
+    excluded, categorical = set(table.find(settings.exclude)) - {label, *weight}, set(table.find(settings.categorical))
+    names = [name for name in table.fields if name not in excluded]
+    texts = [name for name in names if _is_string(table, name)]
+    missing = {name: ("", *settings.missing, *(() if name in categorical else MISSING)) for name in texts}
+    survey = Survey(table, settings, missing) if texts else None
+    if survey and not survey.n_rows:
+        raise InputError(f"{table.name} has no rows to train on. Check the export that wrote it.")
+    outputs: dict[str, Reading | str] = {}
+    left_out = dict.fromkeys(sorted(excluded), "named in --exclude")
+    for name in names:
+        kind = (
+            Kind.CATEGORY
+            if name in categorical
+            else Kind.NUMBER
+            if name in weight
+            else kind_of(table.fields[name].dataType)
+        )
+        if survey and name in missing and table.format in TEXT_FORMATS and name not in (*categorical, *weight):
+            kind = survey.infer_kind(name, name == label)
+        reason = None if name in (label, *weight, *categorical) else _reason_to_leave_out(table, name, kind, survey)
+        if reason:
+            left_out[name] = reason
+        elif survey and kind and name in missing and (table.format in TEXT_FORMATS or name in weight):
+            remedy = "; or name the column in --categorical or --exclude"
+            outputs[name] = survey.reading(name, kind, remedy, is_label=name == label)
+        else:
+            outputs[name] = name
+    features = [name for name in outputs if name not in (label, *weight)]
+    if not features:
+        reasons = "; ".join(f"{name!r} is {reason}" for name, reason in list(left_out.items())[:5])
+        raise InputError(f"No column of {table.name} is left to learn from{': ' + reasons if reasons else ''}.")
+    frame = _convert(table, outputs)
+    frame = frame.withColumns(
+        {name: named(name).cast("string") for name in categorical & outputs.keys() - missing.keys()}
+    )
+    return TrainingTable(frame, features, label, weight[0] if weight else None, left_out)
+
+
+def _reason_to_leave_out(table: InputTable, name: str, kind: Kind | None, survey: Survey | None) -> str | None:
+    profile = survey.profiles.get(name) if survey else None
+    if kind is None:
+        return f"of a type that cannot be a feature ({table.fields[name].dataType.typeName()})"
+    if name in table.unnamed:
+        return "without a name in the header, like a row number"
+    if profile and not profile.count():
+        return "empty"
+    if profile and kind == Kind.CATEGORY and profile.is_identifier:
+        return "an identifier: nearly every row has its own text (--categorical keeps it)"
+    return None
+
+
+def prepare_for_scoring(table: InputTable, settings: Settings, schema: Schema) -> tuple[DataFrame, dict[str, str]]:
+    """The model's columns under its own names, with every input column under a stand-in; and each one's stand-in."""
+    sources = dict(zip(table.find(schema.names), schema.columns, strict=True))
+    if len(sources) < len(schema.columns):
+        raise InputError(
+            f"Two of the model's columns differ only in case, and {table.name} has just one. Add the other."
+        )
+    missing = {
+        name: tuple(text for text in ("", *MISSING) if text not in column.levels) + tuple(settings.missing)
+        for name, column in sources.items()
+        if _is_string(table, name)
+        and column.kind != Kind.VECTOR
+        and (table.format in TEXT_FORMATS or column.kind != Kind.CATEGORY)
+    }
+    survey = Survey(table, settings, missing) if missing else None
+    stand_ins = {name: f"rotforest input {place}" for place, name in enumerate(table.fields)}
+    outputs: dict[str, Reading | str] = {name: name for name in ORIGIN}
+    outputs.update((stand_in, name) for name, stand_in in stand_ins.items())
+    for name, column in sources.items():
+        remedy = f", since the model learnt this column as a {column.kind}"
+        outputs[column.name] = (
+            survey.reading(name, column.kind, remedy, column.levels) if survey and name in missing else name
+        )
+    frame = _convert(table, outputs)
+    if table.format == "libsvm":
+        frame = frame.withColumn(schema.names[0], _resized(named(schema.names[0]), schema.n_cells))
+    return frame, stand_ins
+
+
+def _is_string(table: InputTable, name: str) -> bool:
+    return kind_of(table.fields[name].dataType) == Kind.CATEGORY
+
+
+def _convert(table: InputTable, outputs: Mapping[str, Reading | str]) -> DataFrame:
+    sources = [output if isinstance(output, str) else output.source for output in outputs.values()]
+    if not table.parser and all(isinstance(output, str) for output in outputs.values()):
+        return table.frame.select(*map(named, sources)).toDF(*outputs)
+    known = dict(zip(ORIGIN, (T.StringType(), T.LongType(), T.LongType()), strict=True)) | {
+        n: f.dataType for n, f in table.fields.items()
+    }
+    fields = [
+        T.StructField(name, known[output] if isinstance(output, str) else _type_of(output))
+        for name, output in outputs.items()
+    ]
+    return table.map(
+        [s for s in sources if s not in ORIGIN], partial(convert_batches, outputs=outputs), T.StructType(fields)
+    )
+
+
+def _type_of(reading: Reading) -> T.DataType:
+    return T.LongType() if reading.is_label and reading.kind == Kind.NUMBER else _TYPES[reading.kind]
+
+
+def _resized(vector: Expression, length: int) -> Expression:
+    """A LIBSVM file's length is only its greatest index: lower ones are zeros, and higher ones were never learnt."""
+    sparse = F.unwrap_udt(vector)
+    indices = F.filter(sparse["indices"], lambda index: index < length)
+    values = F.slice(sparse["values"], 1, F.size(indices))
+    return F.struct(F.lit(length).alias("size"), indices.alias("indices"), values.alias("values"))
