@@ -9,6 +9,7 @@ from sklearn.datasets import make_classification
 from spark_rotforest.sklearn import RotationForestClassifier
 
 ROOT = Path(__file__).parent.parent
+QUICK_JVM = "-XX:TieredStopAtLevel=1"  # short jobs never repay the full JIT
 
 
 def blobs(n_rows=300, n_columns=7, n_classes=3, seed=0):
@@ -44,6 +45,7 @@ CHANGED_OPTIONS = {
     "min_weight_fraction_leaf": 0.02,
     "min_info_gain": 0.2,
     "max_leaf_nodes": 12,
+    "max_rows_per_tree": 150,
     "pruning_confidence": 0.1,
     "leaf_smoothing": 0.5,
     "max_categories": 2,

@@ -63,8 +63,6 @@ def _new_columns(model: RotationForestClassificationModel, prefix: str) -> dict[
     classes, guess = model.forest.target.classes, F.col(model.getPredictionCol())
     chances = vector_to_array(F.col(model.getProbabilityCol()))
     columns = {f"{prefix}prediction": guess.cast("long") if type(classes[0]) is int else guess}
-    slots = {label: slot for slot, label in enumerate(model.classes)}
-    for label in classes:
-        name = str(label).lower() if isinstance(label, bool) else int(label) if isinstance(label, float) else label
-        columns[f"{prefix}probability_{name}"] = chances[slots[label]]
+    for name, slot in zip(model.forest.target.probability_names(), model._slots.places, strict=True):
+        columns[prefix + name] = chances[slot]
     return columns

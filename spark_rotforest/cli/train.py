@@ -38,12 +38,12 @@ def run(settings: Settings) -> None:
         log.info("saving the model")
         model.write().overwrite().save(settings.model)
         forest, holdout = model.forest, settings.holdout
-        verdict = _test_side_fit(estimator, table.frame, forest.n_training_rows, holdout) if holdout else None
+        verdict = _test_side_fit(estimator, table.frame, forest.provenance.n_rows, holdout) if holdout else None
     print(f"Columns:\n{model.describe().columns_text(most=len(table.features))}")
     if table.left_out:
         print(f"Left out:\n{aligned([(printable(name), reason) for name, reason in table.left_out.items()])}")
     print(
-        f"Trained {forest.n_trees:,} trees on {forest.n_training_rows:,} rows and {len(table.features):,} columns, "
+        f"Trained {forest.n_trees:,} trees on {forest.provenance.n_rows:,} rows and {len(table.features):,} columns, "
         f"to tell the {forest.target.n_outputs:,} classes of {table.label!r}."
     )
     if verdict:

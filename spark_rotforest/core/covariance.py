@@ -7,7 +7,7 @@ import numpy as np
 
 from spark_rotforest.core.kernels.moments import MOST_DRAWS, Pooled, add_moments, allocate_chunk
 from spark_rotforest.core.options import Options
-from spark_rotforest.core.rows import EncodedRows
+from spark_rotforest.core.rows import EncodedRows, Keys
 from spark_rotforest.core.seeds import Purpose, children, member_seeds
 from spark_rotforest.core.summary import ClassSummary, pool_size
 
@@ -21,6 +21,9 @@ class Pool:
     last_hashes: np.ndarray  # for each class, the greatest hash in the pool
     factors: np.ndarray  # for each class, what a pooled row's weight is multiplied by
 
+    def holds(self, keys: Keys) -> np.ndarray:
+        return keys.hashes <= self.last_hashes[keys.labels]
+
 
 def choose_pool(classes: list[ClassSummary], heaviest: np.ndarray) -> Pool:
     size, hashes = pool_size(len(classes)), [entry.smallest_hashes for entry in classes]
@@ -29,33 +32,29 @@ def choose_pool(classes: list[ClassSummary], heaviest: np.ndarray) -> Pool:
     return Pool(last_hashes, factors / (factors * heaviest).max())
 
 
-def zero_moments(subsets: np.ndarray) -> np.ndarray:
-    """One symmetric matrix a subset, over its columns and, last, the constant 1."""
-    return np.zeros(subsets.shape[:2] + (subsets.shape[2] + 1,) * 2, np.int64)
+class Moments:
+    """For each subset, the lower triangle of a matrix over its columns and, last, the constant 1."""
 
+    def __init__(self, subsets: np.ndarray, n_columns: int, options: Options) -> None:
+        n_members, n_subsets, size = subsets.shape
+        self.subsets, self.sums = subsets, np.zeros((n_members, n_subsets, size + 1, size + 1), np.int64)
+        self._seeds = children(member_seeds(options.random_state, n_members, Purpose.BOOTSTRAP), n_subsets).ravel()
+        self._columns = np.full((len(self._seeds), size + 1), n_columns, np.uint32)
+        self._columns[:, :size] = subsets.reshape(-1, size) % (n_columns + 1)  # padding reads the constant
+        self._steps = _poisson_steps(options.sample_fraction)
 
-def accumulate(rows: EncodedRows, pool: Pool, subsets: np.ndarray, options: Options, moments: np.ndarray) -> None:
-    """Add the pooled rows among `rows` to `moments`."""
-    n_columns, size = rows.features.shape[1], subsets.shape[2]
-    seeds = children(member_seeds(options.random_state, len(subsets), Purpose.BOOTSTRAP), subsets.shape[1]).ravel()
-    columns = np.full((len(seeds), size + 1), n_columns, np.uint32)
-    columns[:, :size] = subsets.reshape(-1, size) % (n_columns + 1)  # padding reads the constant
-    pooled = np.flatnonzero(rows.hashes <= pool.last_hashes[rows.labels])
-    labels = rows.labels[pooled]
-    roots = np.sqrt(pool.factors[labels] * (1 if rows.weights is None else rows.weights[pooled]))
-    lots = rows.hashes[pooled].astype(np.uint32)  # the high bits chose the pool
-    steps, flat = _poisson_steps(options.sample_fraction), moments.reshape(-1, size + 1, size + 1)
-    chunk = allocate_chunk(n_columns)
-    add_moments(
-        rows.features, Pooled(pooled, labels, roots, lots), len(pool.factors), columns, seeds, steps, chunk, flat
-    )
+    def add(self, rows: EncodedRows, pool: Pool) -> None:
+        """Add pooled rows, which are sorted by class."""
+        labels, hashes, weights = rows.keys
+        roots = np.sqrt(pool.factors[labels] * (1 if weights is None else weights))
+        pooled = Pooled(labels, roots, hashes.astype(np.uint32))  # the hashes' high bits chose the pool
+        sums, chunk = self.sums.reshape(-1, *self.sums.shape[2:]), allocate_chunk(*rows.features.shape)
+        add_moments(rows.features, pooled, len(pool.factors), self._columns, self._seeds, self._steps, chunk, sums)
 
-
-def covariances(moments: np.ndarray) -> np.ndarray:
-    """Each subset's covariance up to a factor, in the lower triangle."""
-    sums = moments[..., -1, :-1].astype(float)
-    total = np.maximum(moments[..., -1:, -1:], 1)
-    return moments[..., :-1, :-1] - sums[..., :, None] * sums[..., None, :] / total
+    def covariances(self) -> np.ndarray:
+        """Each subset's covariance up to a factor, in the lower triangle."""
+        firsts, total = self.sums[..., -1, :-1].astype(float), np.maximum(self.sums[..., -1:, -1:], 1)
+        return self.sums[..., :-1, :-1] - firsts[..., :, None] * firsts[..., None, :] / total
 
 
 def _poisson_steps(fraction: float) -> np.ndarray:

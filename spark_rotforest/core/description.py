@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spark_rotforest.core.forest import Forest
+from spark_rotforest.core.forest import Forest, Provenance
 from spark_rotforest.core.schema import Column, Kind, quote_all
 from spark_rotforest.core.times import PARTS
 
@@ -17,7 +17,7 @@ _MOST_LISTED = 200
 class Description:
     label: str
     classes: list[Any]
-    n_training_rows: int
+    provenance: Provenance
     columns: list[dict[str, str]]  # name, kind, and use: what training made of the column
     options: dict[str, Any]
     leaves: list[int]  # of each tree
@@ -33,13 +33,14 @@ class Description:
     def __repr__(self) -> str:
         options = aligned([(name, "unset" if value is None else str(value)) for name, value in self.options.items()])
         return (
-            f"Rotation Forest classifier, trained on {self.n_training_rows:,} rows\n"
+            f"Rotation Forest classifier: {self.provenance.rows_note}\n"
             f"\nLabel: {printable(self.label)}\n"
             f"Classes ({len(self.classes):,}): {quote_all(self.classes, _MOST_LISTED)}\n"
             f"\nColumns ({len(self.columns):,}):\n{self.columns_text()}\n"
             f"\nOptions:\n{options}\n"
             f"\nTrees: {len(self.leaves):,}, with {min(self.leaves):,} to {max(self.leaves):,} leaves "
-            f"(median {np.median(self.leaves):,.0f}), {self.n_bytes / 1e3:,.0f} kB in all"
+            f"(median {np.median(self.leaves):,.0f}), {self.n_bytes / 1e3:,.0f} kB in all; "
+            f"{self.provenance.leaves_note}"
         )
 
 
@@ -66,7 +67,7 @@ def describe(forest: Forest) -> Description:
         columns.append({"name": column.name, "kind": str(column.kind), "use": use})
     classes, leaves = list(forest.target.classes), forest.leaf_counts.tolist()
     return Description(
-        schema.label, classes, forest.n_training_rows, columns, asdict(forest.options), leaves, forest.n_bytes
+        schema.label, classes, forest.provenance, columns, asdict(forest.options), leaves, forest.n_bytes
     )
 
 

@@ -30,12 +30,14 @@ class Encoder(Frozen):
     def width(self) -> int:
         return len(self.sources)
 
-    def encode(self, table: Table, places: np.ndarray | None = None) -> np.ndarray:
-        """The encoded table, with row i moved to places[i] if those are given."""
-        encoded = np.empty((len(table), self.width), np.float32)
-        places = np.arange(len(table), dtype=np.uint32) if places is None else places
-        for rows, cells in table.chunks():
-            encode_rows(cells, self.sources, self.levels, self.centres, self.scales, places[rows], encoded)
+    def encode(self, table: Table, rows: np.ndarray | None = None) -> np.ndarray:
+        """The encoded table, or the given distinct rows of it in their order."""
+        n_rows = len(table) if rows is None else len(rows)
+        encoded, places = np.empty((n_rows, self.width), np.float32), np.arange(n_rows, dtype=np.uint32)
+        if rows is not None and n_rows == len(table):  # reading in order and scattering beats gathering
+            places[rows], rows = places.copy(), None
+        for span, cells in table.chunks(rows):
+            encode_rows(cells, self.sources, self.levels, self.centres, self.scales, places[span], encoded)
         return encoded
 
 

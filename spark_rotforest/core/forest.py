@@ -27,6 +27,26 @@ class Member(NamedTuple):
 
     axes: Axes
     trees: Sequence[tuple[float, Tree]]
+    n_capped: int  # trees that the leaf cap cut back
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How the budgets bore on training."""
+
+    n_rows: int
+    rows_per_tree: int
+    n_capped: int
+
+    @property
+    def rows_note(self) -> str:
+        if self.rows_per_tree == self.n_rows:
+            return f"every tree saw all {self.n_rows:,} rows"
+        return f"each tree saw its own sample of {self.rows_per_tree:,} of the {self.n_rows:,} rows"
+
+    @property
+    def leaves_note(self) -> str:
+        return f"the leaf cap cut back {self.n_capped:,} tree(s)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +56,7 @@ class Forest(Frozen):
     target: ClassTarget
     encoder: Encoder
     grove: Grove
-    n_training_rows: int
+    provenance: Provenance
 
     @property
     def n_trees(self) -> int:

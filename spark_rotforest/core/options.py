@@ -61,7 +61,10 @@ class Options:
     )
     min_info_gain: float = _option(0.0, "minInfoGain", _number(0, 16), "Least fall in a node's impurity for a split.")
     max_leaf_nodes: int | None = _option(
-        None, "maxLeaves", _whole(1), "Most leaves in a tree, keeping its best splits; 65,536 if unset."
+        None, "maxLeaves", _whole(1), "Most leaves in a tree, keeping its best splits; if unset, what fits in 3 MB."
+    )
+    max_rows_per_tree: int | None = _option(
+        None, "maxRowsPerTree", _whole(2, 2**30), "Past this, each tree takes a sample; if unset, what fits in 512 MB."
     )
     pruning_confidence: float | None = _option(
         None,

@@ -11,6 +11,7 @@ class Purpose(IntEnum):
     SUBSETS = 0
     BOOTSTRAP = 1
     GROWTH = 2
+    ROWS = 3
 
 
 def children(seeds: np.ndarray, count: int) -> np.ndarray:

@@ -43,9 +43,9 @@ class Table:
             at += part.shape[1]
         return cells
 
-    def chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """Ranges of rows with their dense cells, a cache-sized piece at a time."""
-        step = max(_CHUNK_CELLS // self.width, 16)
-        for start in range(0, len(self), step):
-            rows = slice(start, min(start + step, len(self)))
-            yield rows, self.take(rows).dense()
+    def chunks(self, rows: np.ndarray | None = None) -> Iterator[tuple[slice, np.ndarray]]:
+        """Ranges of all rows, or of the given ones, with their dense cells: a cache-sized piece at a time."""
+        step = max(_CHUNK_CELLS // self.width, 4)
+        for start in range(0, len(self) if rows is None else len(rows), step):
+            span = slice(start, start + step)
+            yield span, self.take(span if rows is None else rows[span]).dense()

@@ -21,6 +21,10 @@ class ClassTarget:
     def n_outputs(self) -> int:
         return len(self.classes)
 
+    def probability_names(self) -> list[str]:
+        names = (str(c).lower() if isinstance(c, bool) else int(c) if isinstance(c, float) else c for c in self.classes)
+        return [f"probability_{name}" for name in names]
+
     def encode(self, classes: Sequence[Any], labels: np.ndarray) -> np.ndarray:
         """Turn places in a batch's own `classes` into places in the whole table's."""
         place = {label: index for index, label in enumerate(self.classes)}
@@ -29,6 +33,14 @@ class ClassTarget:
     def decode(self, votes: np.ndarray) -> np.ndarray:
         """Summed leaves to probabilities."""
         return np.divide(votes, votes @ np.ones((self.n_outputs, 1)), out=votes)
+
+
+def best_classes(probabilities: np.ndarray, thresholds: Sequence[float] | None) -> np.ndarray:
+    """The place of each row's greatest probability over threshold."""
+    if thresholds is not None:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            probabilities = np.where(probabilities > 0, probabilities / np.array(thresholds), 0)
+    return probabilities.argmax(axis=1)
 
 
 def check_classes(classes: Sequence[Any], column: str) -> None:

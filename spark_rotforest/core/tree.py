@@ -14,14 +14,28 @@ from spark_rotforest.core.kernels.workspace import LEAF, Nodes
 from spark_rotforest.core.options import CRITERIA, Options
 from spark_rotforest.core.rows import EncodedRows
 
-DEFAULT_MAX_LEAVES = 65_536
+# The default leaf cap: 100 trees then take at most 300 MB, whatever the rows and classes.
+_TREE_BYTES = 3_000_000
+_LEAF_BYTES = SPLIT.itemsize + 4
+_ENTRY_BYTES = 6
+
+
+def largest_tree_bytes(n_rows: int, n_classes: int, options: Options) -> int:
+    n_leaves = min(n_rows, options.max_leaf_nodes or n_rows)
+    size = n_leaves * _LEAF_BYTES + _most_entries(n_leaves, n_rows, n_classes) * _ENTRY_BYTES
+    return size if options.max_leaf_nodes else min(size, _TREE_BYTES)
+
+
+def _most_entries(n_leaves: int, n_rows: int, n_classes: int) -> int:
+    return min(n_leaves * n_classes, n_rows + int(n_leaves / SMALLEST_INHERITED))
 
 
 class TreeLearner:
     """Grows trees on one set of rows. It owns scratch memory, so each thread needs its own."""
 
     def __init__(self, rows: EncodedRows, like: Axes, options: Options) -> None:
-        n_rows, class_weights = len(rows.labels), np.bincount(rows.labels, rows.weights)
+        labels, _, weights = rows.keys
+        n_rows, class_weights = len(labels), np.bincount(labels, weights)
         self._options = options
         self._rules = workspace.Rules(
             criterion=CRITERIA.index(options.criterion),
@@ -34,21 +48,29 @@ class TreeLearner:
         bits = options.leaf_smoothing / (2 if options.criterion == "gini" else 1)  # gini is about half of entropy
         # Smoothing would drown a rare class's small leaves, so it fades for classes under half the largest.
         self._strengths = bits * np.minimum(2 * class_weights / class_weights.max(), 1)
-        self._rows = workspace.allocate_rows(rows.features, rows.labels, rows.weights, like)
+        self._rows = workspace.allocate_rows(rows.features, labels, weights, like)
         self._search = workspace.allocate_search(self._rows)
         self._nodes = workspace.allocate_nodes(n_rows)
         self._tallies = workspace.allocate_tallies(8 * n_rows + len(class_weights))
 
-    def fit(self, axes: Axes, seed: np.uint64) -> Tree:
+    def fit(self, axes: Axes, seed: np.uint64) -> tuple[Tree, bool]:
+        """The tree, and whether the leaf cap cut it back."""
         nodes = self._grow(axes, seed)
         confidence = self._options.pruning_confidence
         if confidence is not None:
             prune_by_error(
                 nodes, self._tallies, confidence, -NormalDist().inv_cdf(confidence), np.empty(len(nodes.left))
             )
-        _cap_leaves(nodes, self._options.max_leaf_nodes or DEFAULT_MAX_LEAVES)
-        splits, leaves = _pack_splits(nodes)
-        return Tree(splits, *self._leaf_vectors(nodes, leaves))
+        given, n_grown = self._options.max_leaf_nodes, np.count_nonzero(nodes.left != LEAF) + 1
+        cap = given or _TREE_BYTES // (_LEAF_BYTES + 2 * _ENTRY_BYTES)
+        while True:
+            _cap_leaves(nodes, cap)
+            splits, leaves = _pack_splits(nodes)
+            tree = Tree(splits, *self._leaf_vectors(nodes, leaves))
+            size = sum(array.nbytes for array in tree)
+            if given or size <= _TREE_BYTES:
+                return tree, bool(len(leaves) < n_grown)
+            cap = max(int(0.97 * len(leaves) * _TREE_BYTES / size), 1)
 
     def _grow(self, axes: Axes, seed: np.uint64) -> Nodes:
         while True:
@@ -59,7 +81,7 @@ class TreeLearner:
 
     def _leaf_vectors(self, nodes: Nodes, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         n_classes = len(self._strengths)
-        room = min(len(leaves) * n_classes, len(self._rows.order) + int(len(leaves) / SMALLEST_INHERITED))
+        room = _most_entries(len(leaves), len(self._rows.order), n_classes)
         starts, outputs, values = (
             np.zeros(len(leaves) + 1, np.uint32),
             np.empty(room, np.uint16),

@@ -1,37 +1,43 @@
-"""How objects and encoded rows travel through Spark: as small binary cells.
+"""How objects, rows and moments travel through Spark: as small binary cells.
 
-Spark may put 10,000 cells in one Arrow batch whatever their size, so no cell is much larger than 4 KB.
+Spark 3.5 puts 10,000 cells in an Arrow batch whatever their size, so no cell is much larger than 4 KB.
 """
 
+import os
 import pickle
-from collections.abc import Iterable, Iterator
-from typing import Any
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 
-from spark_rotforest.core.rows import EncodedRows
+CELL_BYTES = 4096
+_KEPT_IN_MEMORY = 64 << 20
 
-_CELL_BYTES = 4096
+Mapper = Callable[[Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]]
 
 
-def _cells(content: Any, cell_bytes: int) -> pa.Array:
+def to_cells(content: Any, cell_bytes: int = CELL_BYTES) -> pa.Array:
     """Cut a buffer into binary cells, without copying."""
     buffer = pa.py_buffer(content)
     bounds = np.append(np.arange(0, buffer.size, cell_bytes), buffer.size).astype(np.int32)
     return pa.Array.from_buffers(pa.binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), buffer])
 
 
-def _content(cells: pa.Array) -> pa.Buffer:
+def from_cells(cells: pa.Array) -> pa.Buffer:
     """The cells' bytes end to end, without copying."""
     bounds = np.frombuffer(cells.buffers()[1], np.int64 if cells.type == pa.large_binary() else np.int32)
     return cells.buffers()[2][int(bounds[cells.offset]) : int(bounds[cells.offset + len(cells)])]
 
 
-def pack_object(item: Any) -> dict[str, pa.Array]:
-    """Columns `cell` and `last`, which must stay in order. These pickles never leave the application."""
-    cells = _cells(pickle.dumps(item, protocol=5), _CELL_BYTES)
-    return {"cell": cells, "last": pa.array(np.arange(len(cells)) == len(cells) - 1)}
+def pack_object(item: Any, tag: int) -> pa.RecordBatch:
+    """Cells that must stay in order. These pickles never leave the application."""
+    cells = to_cells(pickle.dumps(item, protocol=5))
+    return pa.record_batch(
+        {"cell": cells, "last": np.arange(len(cells)) == len(cells) - 1, "tag": np.full(len(cells), tag)}
+    )
 
 
 def unpack_objects(batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
@@ -39,27 +45,31 @@ def unpack_objects(batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
     for batch in batches:
         cells, start = batch["cell"], 0
         for end in (np.flatnonzero(batch["last"].to_numpy(zero_copy_only=False)) + 1).tolist():
-            yield pickle.loads(b"".join([*pending, _content(cells[start:end])]))
+            yield pickle.loads(b"".join([*pending, from_cells(cells[start:end])]))
             pending, start = [], end
         if start < len(cells):
-            pending.append(_content(cells[start:]))
+            pending.append(from_cells(cells[start:]))
 
 
-def _record(n_columns: int) -> np.dtype:
-    return np.dtype([("features", "f4", (n_columns,)), ("labels", "u2"), ("hashes", "u8"), ("weights", "f4")])
+def scratch_file() -> IO[bytes]:
+    """In memory while small, then on the executor's disk. Having no name, it vanishes with a killed worker."""
+    folder = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None
+    return tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY, dir=folder)
 
 
-def pack_rows(rows: EncodedRows) -> pa.Array:
-    """Cells of whole rows, which may arrive in any order."""
-    records = np.zeros(len(rows.labels), _record(rows.features.shape[1]))
-    for name, values in rows._asdict().items():
-        if values is not None:
-            records[name] = values
-    return _cells(records.view(np.uint8), max(_CELL_BYTES // records.itemsize, 1) * records.itemsize)
+def after_input(function: Mapper) -> Mapper:
+    """Hold back a function's output until its input is read.
 
+    A worker that writes much while its socket is full of unread input can stall for good: some Linux kernels then
+    drop the JVM's window updates.
+    """
 
-def unpack_rows(cells: pa.Array, n_columns: int, weighted: bool) -> EncodedRows:
-    records = np.frombuffer(_content(cells), _record(n_columns))
-    return EncodedRows(
-        records["features"], records["labels"], records["hashes"], records["weights"] if weighted else None
-    )
+    def held_back(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        with scratch_file() as file:
+            layouts = [(batch.schema, file.write(batch.serialize())) for batch in function(batches)]
+            deque(batches, maxlen=0)
+            file.seek(0)
+            for schema, size in layouts:
+                yield pa.ipc.read_record_batch(pa.py_buffer(file.read(size)), schema)
+
+    return held_back

@@ -22,7 +22,7 @@ from spark_rotforest.core.table import Table
 from spark_rotforest.core.vectors import to_arrow_vectors
 from spark_rotforest.ml.columns import fields_of, infer_schema, select_features
 from spark_rotforest.ml.params import ForestParams, ForestSetters
-from spark_rotforest.ml.persistence import ModelReader, ModelWriter
+from spark_rotforest.ml.persistence import EstimatorWriter, ModelReader, ModelWriter
 from spark_rotforest.ml.scoring import Scorer
 from spark_rotforest.ml.shipping import ship
 from spark_rotforest.ml.slots import make_slots
@@ -61,6 +61,7 @@ class RotationForestClassifier(ForestSetters, ProbabilisticClassifier, DefaultPa
         minWeightFractionPerNode: float = 0.0,
         minInfoGain: float = 0.0,
         maxLeaves: int | None = None,
+        maxRowsPerTree: int | None = None,
         pruningConfidence: float | None = None,
         leafSmoothing: float = 6.0,
         maxCategories: int = 100,
@@ -73,6 +74,9 @@ class RotationForestClassifier(ForestSetters, ProbabilisticClassifier, DefaultPa
 
     def setParams(self, **params: Any) -> Self:
         return self._set(**params)
+
+    def write(self) -> EstimatorWriter:
+        return EstimatorWriter(self)
 
     def _fit(self, dataset: DataFrame) -> "RotationForestClassificationModel":
         options, label, names = self._options(), self.getLabelCol(), self.getFeaturesCols()
@@ -153,6 +157,17 @@ class RotationForestClassificationModel(ForestParams, ProbabilisticClassificatio
     @classmethod
     def read(cls) -> ModelReader:
         return ModelReader(cls)
+
+    def _saved_form(self) -> tuple[Forest, dict[str, Any]]:
+        in_forest, thresholds = {option.spark_name for option in OPTIONS}, self._thresholds()
+        return self.forest, {
+            "uid": self.uid,
+            "paramMap": {
+                p.name: self.getOrDefault(p) for p in self.params if self.isSet(p) and p.name not in in_forest
+            },
+            "labelAttribute": self._label_attribute,
+            "classThresholds": thresholds and [thresholds[slot] for slot in self._slots.places],
+        }
 
     def _transform(self, dataset: DataFrame, audit: Any = None) -> DataFrame:
         schema, scores = self._input_schema(), f"scores_{uuid.uuid4().hex}"

@@ -1,10 +1,16 @@
 """Paths and folders on any file system that Spark can reach."""
 
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from pyspark.sql import SparkSession
+
+
+def escape_glob(path: str) -> str:
+    """Spark's readers take every path as a glob."""
+    return re.sub(r"[][{}*?\\]", r"\\\g<0>", path)
 
 
 class HadoopPath:

@@ -1,16 +1,20 @@
-"""Spark's writer and reader for a fitted model, over the core's format."""
+"""Spark's writers and reader, over the core's format."""
 
 import os
 from typing import TYPE_CHECKING
 
-from pyspark.ml.util import MLReader, MLWriter
+from pyspark.ml.util import DefaultParamsWriter, MLReader, MLWriter
 
-from spark_rotforest.core.options import OPTIONS
 from spark_rotforest.core.saving.files import check_destination, load_forest, save_forest
-from spark_rotforest.ml.hadoop import HadoopFolder
+from spark_rotforest.ml import compat
 
 if TYPE_CHECKING:
     from spark_rotforest.ml.classification import RotationForestClassificationModel as Model
+
+
+class EstimatorWriter(DefaultParamsWriter):
+    def _handleOverwrite(self, path: str) -> None:
+        compat.remove(self.sparkSession, path)  # Spark's own needs a JVM in this process
 
 
 class ModelWriter(MLWriter):
@@ -20,13 +24,9 @@ class ModelWriter(MLWriter):
 
     def save(self, path: str) -> None:
         """Unlike Spark's own writers, this deletes the old model only once the new one is whole."""
-        model, folder = self._model, HadoopFolder(self.sparkSession, os.fspath(path))
+        (forest, stage), folder = self._model._saved_form(), compat.open_folder(self.sparkSession, os.fspath(path))
         check_destination(folder, self.shouldOverwrite, "use write().overwrite().save(path)")
-        in_forest = {option.spark_name for option in OPTIONS}
-        params = {p.name: model.getOrDefault(p) for p in model.params if model.isSet(p) and p.name not in in_forest}
-        save_forest(
-            model.forest, folder, {"uid": model.uid, "paramMap": params, "labelAttribute": model._label_attribute}
-        )
+        save_forest(forest, folder, stage)
 
 
 class ModelReader(MLReader["Model"]):
@@ -35,6 +35,6 @@ class ModelReader(MLReader["Model"]):
         self._model_class = model_class
 
     def load(self, path: str) -> "Model":
-        forest, metadata = load_forest(HadoopFolder(self.sparkSession, os.fspath(path)))
+        forest, metadata = load_forest(compat.open_folder(self.sparkSession, os.fspath(path)))
         model = self._model_class(forest, metadata.get("labelAttribute"))
         return model._resetUid(metadata["uid"])._set(**metadata["paramMap"])

@@ -27,7 +27,7 @@ class Scorer:
     audit: Any = None  # an accumulator of Audits
 
     def __call__(self, columns: Sequence[pd.Series | pd.DataFrame]) -> pd.DataFrame:
-        forest, table = self.parcel.open(), read_features([_to_arrow(column) for column in columns], self.schema)
+        forest, table = self.parcel.value, read_features([_to_arrow(column) for column in columns], self.schema)
         probabilities = self.slots.spread(forest.predict(table, task_threads()))
         scores = {
             "probability": _to_lists(probabilities),

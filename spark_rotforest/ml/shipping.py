@@ -1,50 +1,71 @@
-"""Getting a fitted forest to the Python workers that score with it."""
+"""Getting rotations and fitted forests to the Python workers."""
 
-import tempfile
 import uuid
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
+from functools import lru_cache, partial
+from typing import Any
 
 from pyspark import SparkFiles
 from pyspark.sql import SparkSession
 
 from spark_rotforest.core.forest import Forest
+from spark_rotforest.ml import compat
 
-# A closure is sent and unpickled for every task, so larger forests travel as a file that workers map.
+# A closure is sent and unpickled for every task, so anything larger travels as a file that workers map.
 LARGEST_IN_CLOSURE = 16 << 20
 
-_files: "weakref.WeakKeyDictionary[Forest, dict[str, str]]" = weakref.WeakKeyDictionary()
+_sent: "weakref.WeakKeyDictionary[Forest, dict[str, Parcel]]" = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Parcel:
-    """A forest, or the name of the file that holds it."""
+    """An object, or the name of the file that holds it."""
 
-    content: Forest | str
+    content: Any
 
-    def open(self) -> Forest:
+    @property
+    def value(self) -> Any:
         return _map_file(self.content) if isinstance(self.content, str) else self.content
 
 
-def ship(forest: Forest, spark: SparkSession) -> Parcel:
-    if forest.n_bytes <= LARGEST_IN_CLOSURE:
-        return Parcel(forest)
+def _send(value: Any, n_bytes: int, spark: SparkSession) -> Parcel:
+    if n_bytes <= LARGEST_IN_CLOSURE:
+        return Parcel(value)
     import joblib
 
-    context, sent = spark.sparkContext, _files.setdefault(forest, {})
-    if context.applicationId not in sent:
-        # Spark deletes this folder when it stops. Until then, an executor that starts late may ask for the file.
-        path = Path(tempfile.mkdtemp(dir=context._temp_dir)) / f"rotforest-{uuid.uuid4().hex}"
-        joblib.dump(forest, path)
-        context.addFile(str(path))
-        sent[context.applicationId] = path.name
-    return Parcel(sent[context.applicationId])
+    name = f"rotforest-{uuid.uuid4().hex}"
+    compat.add_file(spark, name, partial(joblib.dump, value))
+    return Parcel(name)
 
 
 @lru_cache(maxsize=16)
-def _map_file(name: str) -> Forest:
+def _map_file(name: str) -> Any:
     import joblib
 
     return joblib.load(SparkFiles.get(name), mmap_mode="r")
+
+
+def ship(forest: Forest, spark: SparkSession) -> Parcel:
+    """A large forest is sent once a session, however often it scores."""
+    if forest.n_bytes <= LARGEST_IN_CLOSURE:
+        return Parcel(forest)
+    sent, session = _sent.setdefault(forest, {}), compat.session_id(spark)
+    if session not in sent:
+        sent[session] = _send(forest, forest.n_bytes, spark)
+    return sent[session]
+
+
+@contextmanager
+def broadcast(spark: SparkSession, value: Any, n_bytes: int) -> Iterator[Any]:
+    """Something whose `value` workers can read."""
+    if compat.is_connect(spark):  # it has no broadcast variables
+        yield _send(value, n_bytes, spark)
+        return
+    shared = spark.sparkContext.broadcast(value)
+    try:
+        yield shared
+    finally:
+        shared.destroy()

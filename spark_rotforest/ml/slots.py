@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.target import best_classes
 
 _MOST_INDEXED = 1000
 
@@ -36,11 +37,7 @@ class Slots:
             raise InputError(f"thresholds must be above zero, except that one may be zero, not {list(thresholds)}.")
 
     def choose(self, probabilities: np.ndarray, thresholds: Sequence[float] | None) -> np.ndarray:
-        """The label of each row's greatest probability over threshold."""
-        if thresholds is not None:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                probabilities = np.where(probabilities > 0, probabilities / np.array(thresholds), 0)
-        return np.array(self.labels)[probabilities.argmax(axis=1)]
+        return np.array(self.labels)[best_classes(probabilities, thresholds)]
 
 
 def make_slots(classes: Sequence[Any], n_declared: int) -> Slots:

@@ -1,8 +1,10 @@
 """What executors run during training. Each function maps one partition's Arrow batches to others."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import reduce
+from itertools import groupby
 from operator import add
 from typing import Any
 
@@ -14,38 +16,49 @@ from pyspark import TaskContext
 from spark_rotforest.core.batch import Batch, count_bad_weights, make_batch
 from spark_rotforest.core.cells import read_numbers, read_table
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.rows import EncodedRows, join
+from spark_rotforest.core.rows import EncodedRows
+from spark_rotforest.core.sampling import Lottery
 from spark_rotforest.core.schema import Kind, Schema
-from spark_rotforest.core.summary import summarise
+from spark_rotforest.core.summary import Summary, summarise
 from spark_rotforest.core.table import Table
 from spark_rotforest.core.target import check_classes
 from spark_rotforest.core.training import Plan
-from spark_rotforest.ml.blocks import pack_object, pack_rows, unpack_objects, unpack_rows
+from spark_rotforest.ml.blocks import CELL_BYTES, from_cells, pack_object, to_cells, unpack_objects
+from spark_rotforest.ml.spool import Spool, pack_rows
 
 Batches = Iterable[pa.RecordBatch]
 
-OBJECTS = "cell binary, last boolean"
-SNAPSHOT = f"{OBJECTS}, report boolean"
-SHIPMENT = "cell binary, receipt long"
+OBJECTS = "cell binary, last boolean, tag long"
+SUMS = "cell binary, tag long"
+SHIPMENT = "cell binary, receipt long, tasks array<int>"
+
+# Tags in the snapshot. Only the first partitions report straight to the driver; the rest merge on executors.
+ROWS, REPORT, LATE_REPORT = range(3)
+N_DIRECT_REPORTS = 16
+
+_SUMS_A_CELL = CELL_BYTES // 8
+_CELLS_A_BATCH = 2048
 
 
 @dataclass(frozen=True)
 class Report:
-    """What a pass learnt from some partitions. A user's mistake travels in it, so that Spark does not retry."""
+    """What step 1 learnt from some partitions. A user's mistake travels in it, so that Spark does not retry."""
 
-    result: Any = None  # a summary, or moments
+    summary: Summary | None = None
     fingerprint: int = 0
     n_missing_labels: int = 0
     n_bad_weights: int = 0
+    n_late: int = 0
     error: InputError | None = None
 
     def __add__(self, other: "Report") -> "Report":
-        results = [report.result for report in (self, other) if report.result is not None]
+        summaries = [report.summary for report in (self, other) if report.summary]
         return Report(
-            reduce(add, results) if results else None,
-            (self.fingerprint + other.fingerprint) % 2**64,
+            reduce(add, summaries) if summaries else None,
+            self.fingerprint + other.fingerprint,
             self.n_missing_labels + other.n_missing_labels,
             self.n_bad_weights + other.n_bad_weights,
+            self.n_late + other.n_late,
             self.error or other.error,
         )
 
@@ -71,26 +84,25 @@ def take_snapshot(batches: Batches, schema: Schema, token: str) -> Iterator[pa.R
 
     `token` makes each fit's plan unique, since Spark shares one cache among equal plans.
     """
-
-    def emit(item: Batch | Report) -> pa.RecordBatch:
-        columns = pack_object(item)
-        return pa.record_batch({**columns, "report": np.full(len(columns["last"]), item is report)})
-
-    report = Report()
+    report, context = Report(), TaskContext.get()
+    partition = context.partitionId() if context else 0
     try:
         for arrow in (arrow for arrow in batches if arrow.num_rows):
             weights = read_numbers(arrow["weight"]) if "weight" in arrow.schema.names else None
             n_missing = arrow["label"].is_null(nan_is_null=True).true_count
-            report += Report(
-                n_missing_labels=n_missing, n_bad_weights=0 if weights is None else count_bad_weights(weights)
-            )
+            n_bad = 0 if weights is None else count_bad_weights(weights)
+            report += Report(n_missing_labels=n_missing, n_bad_weights=n_bad)
             if not report.n_missing_labels + report.n_bad_weights:
                 batch = _read_batch(arrow, schema, weights)
-                report += Report(summarise(batch, schema), batch.fingerprint())
-                yield emit(batch)
+                report += Report(summary := summarise(batch, schema), batch.fingerprint())
+                check_classes(list((report.summary or summary).classes), f"The label {schema.label!r}")
+                yield pack_object((partition, batch), ROWS)
     except InputError as error:
         report = Report(error=error)
-    yield emit(report)
+    if partition >= N_DIRECT_REPORTS and report.summary:
+        yield pack_object(report, LATE_REPORT)
+        report = Report(n_late=1)
+    yield pack_object(report, REPORT)
 
 
 def _read_batch(arrow: pa.RecordBatch, schema: Schema, weights: np.ndarray | None) -> Batch:
@@ -103,12 +115,14 @@ def _read_batch(arrow: pa.RecordBatch, schema: Schema, weights: np.ndarray | Non
     return make_batch(table, classes, pc.index_in(labels, distinct).to_numpy(), weights)
 
 
-def _encode(batches: Batches, plan: Plan) -> Iterator[tuple[EncodedRows, int]]:
-    """The snapshot's rows with their fingerprints. Rows that the summary never saw show up as a wrong total."""
+def merge_reports(batches: Batches) -> Iterator[pa.RecordBatch]:
+    yield pack_object(sum(unpack_objects(batches), Report()), REPORT)
+
+
+def _snapshot(batches: Batches, plan: Plan) -> Iterator[tuple[int, Batch]]:
+    """Each batch with its partition. Rows that the summary never saw show up later, as a wrong fingerprint."""
     known = set(plan.target.classes)
-    for batch in unpack_objects(batches):
-        if len(batch.labels) and known.issuperset(batch.classes):
-            yield plan.encode(batch), batch.fingerprint()
+    return (item for item in unpack_objects(batches) if len(item[1].labels) and known.issuperset(item[1].classes))
 
 
 def check_fingerprint(found: int, expected: int) -> InputError | None:
@@ -120,37 +134,77 @@ def check_fingerprint(found: int, expected: int) -> InputError | None:
     )
 
 
+def _as_long(fingerprint: int) -> np.ndarray:
+    return np.array([fingerprint % 2**64], np.uint64).view(np.int64)
+
+
 def sum_moments(batches: Batches, plan: Plan) -> Iterator[pa.RecordBatch]:
-    """Step 2: draw every subset's classes and bootstrap, and report their moments."""
-    moments, total = plan.zero_moments(), 0
-    for rows, fingerprint in _encode(batches, plan):
-        plan.add_moments(rows, moments)
-        total += fingerprint
-    yield pa.record_batch(pack_object(Report(moments, total % 2**64)))
+    """Step 2: draw every subset's classes and bootstrap. The sums are the rows' fingerprint, then the moments."""
+    moments, fingerprint = plan.zero_moments(), 0
+    for _, batch in _snapshot(batches, plan):
+        plan.add_moments(batch, moments)
+        fingerprint += batch.fingerprint()
+    sums, step = moments.sums.reshape(-1), _SUMS_A_CELL * _CELLS_A_BATCH
+    yield _pack_sums(_as_long(fingerprint), np.array([0]))
+    for start in range(0, len(sums), step):
+        yield _pack_sums(sums[start : start + step], 1 + start // _SUMS_A_CELL + np.arange(_CELLS_A_BATCH))
 
 
-def ship_rows(batches: Batches, plan: Plan) -> Iterator[pa.RecordBatch]:
-    """Encode the rows for the tree tasks. The receipts add up to the snapshot's fingerprint."""
-    for rows, fingerprint in _encode(batches, plan):
-        cells = pack_rows(rows)
-        receipts = np.zeros(len(cells), np.uint64)
-        receipts[0] = fingerprint
-        yield pa.record_batch({"cell": cells, "receipt": receipts.view(np.int64)})
+def _pack_sums(sums: np.ndarray, tags: np.ndarray) -> pa.RecordBatch:
+    cells = to_cells(np.pad(sums, (0, -len(sums) % _SUMS_A_CELL)))
+    return pa.record_batch({"cell": cells, "tag": tags[: len(cells)]})
 
 
-def grow_members(batches: Batches, shared: Any, n_tasks: int, fingerprint: int) -> Iterator[pa.RecordBatch]:
-    """Step 4: gather the rows and grow every n_tasks-th member. `shared` is the broadcast plan and rotations."""
-    plan, rotations = shared.value
-    pieces, total, task = [], 0, 0
+def add_sums(batches: Batches) -> dict[int, np.ndarray]:
+    """The total of the cells with each tag."""
+    totals: dict[int, np.ndarray] = {}
     for batch in (batch for batch in batches if batch.num_rows):
-        pieces.append(unpack_rows(batch["cell"], plan.encoder.width, not plan.weighting.is_uniform))
-        total += int(batch["receipt"].to_numpy().view(np.uint64).sum())
-        task = batch["task"][0].as_py()
-    if error := check_fingerprint(total, fingerprint):
-        yield pa.record_batch(pack_object(error))
-        return
-    rows = join(pieces)
-    del pieces
-    numbers = range(task, len(rotations), n_tasks)
-    for numbered in zip(numbers, plan.grow(rows, rotations, numbers, task_threads()), strict=True):
-        yield pa.record_batch(pack_object(numbered))
+        cells = np.frombuffer(from_cells(batch["cell"]), np.int64).reshape(-1, _SUMS_A_CELL)
+        for tag, cell in zip(batch["tag"].to_pylist(), cells, strict=True):
+            totals[tag] = cell + totals.get(tag, 0)
+    return totals
+
+
+def merge_sums(batches: Batches) -> Iterator[pa.RecordBatch]:
+    for tag, total in add_sums(batches).items():
+        yield _pack_sums(total, np.array([tag]))
+
+
+def ship_rows(batches: Batches, plan: Plan, addresses: Sequence[int]) -> Iterator[pa.RecordBatch]:
+    """Encode the rows and address them to the tree tasks that need them. Every task gets a receipt for all."""
+
+    def shipment(cells: pa.Array, tasks: Sequence[int], receipt: int = 0) -> pa.RecordBatch:
+        routes = pa.repeat(pa.scalar(tasks, pa.list_(pa.int32())), len(cells))
+        return pa.record_batch({"cell": cells, "receipt": _as_long(receipt).repeat(len(cells)), "tasks": routes})
+
+    fingerprint = 0
+    for partition, items in groupby(_snapshot(batches, plan), lambda item: item[0]):
+        lottery = Lottery(partition) if plan.sampler else None
+        for _, batch in items:
+            keys, fingerprint = plan.keys(batch), fingerprint + batch.fingerprint()
+            keys = lottery.draw(keys) if lottery else keys
+            marks = plan.sampler.route(keys, len(addresses)) if plan.sampler else np.ones((1, len(keys.labels)), bool)
+            for rows in plan.blocks(np.flatnonzero(marks.any(axis=0))):
+                features = plan.encoder.encode(batch.table, rows)
+                for task, marked in enumerate(marks[:, rows]):
+                    cells = pack_rows(EncodedRows(features[marked], keys.take(rows[marked])))
+                    yield shipment(cells, [addresses[task]] if plan.sampler else addresses)
+    yield shipment(pa.array([b""]), addresses, fingerprint)
+
+
+def grow_members(batches: Batches, shared: Any, addresses: Sequence[int], fingerprint: int) -> Iterator[pa.RecordBatch]:
+    """Step 4: gather the rows and grow this task's share of the members. `shared.value` is the plan and rotations."""
+    plan, rotations = shared.value
+    total, task = 0, 0
+    with closing(Spool(plan.encoder.width, not plan.weighting.is_uniform)) as spool:
+        for batch in (batch for batch in batches if batch.num_rows):
+            spool.add(batch["cell"])
+            total += int(batch["receipt"].to_numpy().view(np.uint64).sum())
+            task = addresses.index(batch["task"][0].as_py())
+        if error := check_fingerprint(total, fingerprint):
+            yield pack_object(error, 0)
+            return
+        numbers = range(task, len(rotations), len(addresses))
+        members = plan.grow(spool, rotations, numbers, task_threads())
+    for number, member in zip(numbers, members, strict=True):
+        yield pack_object((number, member), number)

@@ -3,55 +3,78 @@
 import uuid
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
+import numpy as np
+import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_rotforest.core.covariance import Moments
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.forest import Forest, Member
+from spark_rotforest.core.kernels.project import Axes
+from spark_rotforest.core.limits import check_width
 from spark_rotforest.core.options import Options
 from spark_rotforest.core.schema import Schema
 from spark_rotforest.core.target import refuse_bad_rows
 from spark_rotforest.core.training import Plan, make_plan
-from spark_rotforest.ml import cluster, tasks
-from spark_rotforest.ml.blocks import unpack_objects
+from spark_rotforest.core.tree import largest_tree_bytes
+from spark_rotforest.ml import compat, tasks
+from spark_rotforest.ml.blocks import after_input, unpack_objects
 from spark_rotforest.ml.columns import fields_of, select_features, select_label, select_weight
+from spark_rotforest.ml.routing import task_addresses
+from spark_rotforest.ml.shipping import broadcast
+
+# The most that passes through the driver's JVM at once, which a default heap of 1 GB bears.
+FETCH_BYTES = 96 << 20
 
 
 def train(frame: DataFrame, schema: Schema, weight: str | None, options: Options) -> Forest:
+    check_width(schema.n_cells)
     spark = frame.sparkSession
     selected = {f"feature{index}": column for index, column in enumerate(select_features(frame, schema))}
     selected["label"] = select_label(*fields_of(frame, [schema.label]))
     if weight:
         selected["weight"] = select_weight(*fields_of(frame, [weight]))
     take_snapshot = partial(tasks.take_snapshot, schema=schema, token=uuid.uuid4().hex)
-    snapshot = frame.select(*selected.values()).toDF(*selected).mapInArrow(take_snapshot, tasks.SNAPSHOT)
+    snapshot = frame.select(*selected.values()).toDF(*selected).mapInArrow(after_input(take_snapshot), tasks.OBJECTS)
     snapshot.persist(StorageLevel.DISK_ONLY)
     try:
-        with cluster.step(spark, "summarising the columns"):
-            report = _gather(snapshot.where("report"))
+        with compat.step(spark, "summarising the columns"):
+            report = _summarise(snapshot)
             plan = _plan(report, schema, weight, options)
-        n_slots = cluster.task_slots(spark)
-        rows = snapshot.where("not report").coalesce(n_slots)
-        with cluster.step(spark, f"computing covariances of {plan.n_rows:,} rows"):
-            moments = _gather(rows.mapInArrow(partial(tasks.sum_moments, plan=plan), tasks.OBJECTS))
-            if error := tasks.check_fingerprint(moments.fingerprint, report.fingerprint):
-                raise error
-        with cluster.step(spark, f"growing {options.n_estimators:,} trees"):
-            n_tasks = min(n_slots, options.n_estimators)
-            return plan.assemble(_grow(rows, plan, moments.result, n_tasks, report.fingerprint))
+        n_slots = compat.task_slots(spark)
+        rows = snapshot.where(F.col("tag") == tasks.ROWS).coalesce(n_slots)
+        with compat.step(spark, f"computing covariances of {plan.n_rows:,} rows"):
+            rotations = plan.rotations(_sum_moments(rows, plan, n_slots, report.fingerprint))
+        with compat.step(spark, f"growing {options.n_estimators:,} trees"):
+            members = _grow(rows, plan, rotations, min(n_slots, options.n_estimators), report.fingerprint)
+        return plan.assemble(members)
     finally:
         snapshot.unpersist()
 
 
-def _collect(objects: DataFrame) -> Iterator[Any]:
-    return unpack_objects(objects.toArrow().to_batches())
+def _fetch(cells: DataFrame, n_bytes: int = 0) -> Iterator[pa.RecordBatch]:
+    """Bring cells to the driver: if there may be many bytes of them, a few tags at a time."""
+    n_trips = n_bytes // FETCH_BYTES + 1
+    if n_trips == 1:
+        yield from compat.collect_arrow(cells)
+        return
+    cells.persist(StorageLevel.DISK_ONLY)
+    try:
+        for trip in range(n_trips):
+            yield from compat.collect_arrow(cells.where(F.col("tag") % n_trips == trip))
+    finally:
+        cells.unpersist()
 
 
-def _gather(reports: DataFrame) -> tasks.Report:
-    return sum(_collect(reports), tasks.Report())
+def _summarise(snapshot: DataFrame) -> tasks.Report:
+    report = sum(unpack_objects(_fetch(snapshot.where(F.col("tag") == tasks.REPORT))), tasks.Report())
+    if report.n_late:
+        late = snapshot.where(F.col("tag") == tasks.LATE_REPORT).coalesce(tasks.N_DIRECT_REPORTS)
+        report = sum(unpack_objects(_fetch(late.mapInArrow(tasks.merge_reports, tasks.OBJECTS))), report)
+    return report
 
 
 def _plan(report: tasks.Report, schema: Schema, weight: str | None, options: Options) -> Plan:
@@ -60,22 +83,40 @@ def _plan(report: tasks.Report, schema: Schema, weight: str | None, options: Opt
     refuse_bad_rows(
         report.n_missing_labels, f"The label {schema.label!r}", report.n_bad_weights, f"The weight {weight!r}"
     )
-    if report.result is None:
+    if report.summary is None:
         raise InputError("The training table is empty. Check its source and filters.")
-    return make_plan(report.result, schema, options)
+    return make_plan(report.summary, schema, options)
 
 
-def _grow(rows: DataFrame, plan: Plan, moments: Any, n_tasks: int, fingerprint: int) -> list[Member]:
-    """Send the rows once to each task, which then grows its share of the trees."""
-    shipped = rows.mapInArrow(partial(tasks.ship_rows, plan=plan), tasks.SHIPMENT)
-    routed = shipped.withColumn("task", F.explode(F.sequence(F.lit(0), F.lit(n_tasks - 1)))).repartitionById(
-        n_tasks, "task"
+def _sum_moments(rows: DataFrame, plan: Plan, n_slots: int, fingerprint: int) -> Moments:
+    moments, sums = plan.zero_moments(), rows.mapInArrow(partial(tasks.sum_moments, plan=plan), tasks.SUMS)
+    if moments.sums.nbytes * n_slots > FETCH_BYTES:
+        sums = sums.repartition(n_slots, "tag").mapInArrow(tasks.merge_sums, tasks.SUMS)
+    totals = tasks.add_sums(_fetch(sums, moments.sums.nbytes))
+    if error := tasks.check_fingerprint(int(totals.pop(0)[0]), fingerprint):
+        raise error
+    flat = moments.sums.reshape(-1)
+    while totals:
+        tag, cell = totals.popitem()
+        place = flat[(tag - 1) * len(cell) : tag * len(cell)]
+        np.copyto(place, cell[: len(place)])
+    return moments
+
+
+def _grow(rows: DataFrame, plan: Plan, rotations: list[Axes], n_tasks: int, fingerprint: int) -> list[Member]:
+    """Send each task the rows that its trees need, once."""
+    addresses, members = task_addresses(n_tasks), {}
+    shipped = rows.mapInArrow(after_input(partial(tasks.ship_rows, plan=plan, addresses=addresses)), tasks.SHIPMENT)
+    routed = shipped.select("cell", "receipt", F.explode("tasks").alias("task")).repartition(n_tasks, "task")
+    rotation_bytes = sum(array.nbytes for axes in rotations for array in axes)
+    n_bytes = rotation_bytes + len(rotations) * largest_tree_bytes(
+        plan.rows_per_tree, plan.target.n_outputs, plan.options
     )
-    members = {}
-    with cluster.broadcast(rows.sparkSession, (plan, plan.rotations(moments))) as shared:
-        grow = partial(tasks.grow_members, shared=shared, n_tasks=n_tasks, fingerprint=fingerprint)
-        for item in _collect(routed.mapInArrow(grow, tasks.OBJECTS)):
-            if isinstance(item, InputError):
-                raise item
-            members[item[0]] = item[1]
-    return [members[number] for number in range(plan.options.n_estimators)]
+    with broadcast(rows.sparkSession, (plan, rotations), rotation_bytes) as shared:
+        grow = partial(tasks.grow_members, shared=shared, addresses=addresses, fingerprint=fingerprint)
+        items = list(unpack_objects(_fetch(routed.mapInArrow(grow, tasks.OBJECTS), n_bytes)))
+    for item in items:
+        if isinstance(item, InputError):
+            raise item
+        members[item[0]] = item[1]
+    return [members[number] for number in range(len(rotations))]

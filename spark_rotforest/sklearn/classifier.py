@@ -15,10 +15,12 @@ from sklearn.utils import check_random_state
 from spark_rotforest.core.description import Description, describe
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.forest import Forest
+from spark_rotforest.core.limits import check_width
 from spark_rotforest.core.options import make_options
 from spark_rotforest.core.saving.files import check_destination, load_forest, save_forest
 from spark_rotforest.core.saving.folders import LocalFolder
 from spark_rotforest.core.table import Table
+from spark_rotforest.core.target import best_classes
 from spark_rotforest.core.training import fit_forest
 from spark_rotforest.sklearn.labels import label_name, read_batch
 from spark_rotforest.sklearn.tables import read_features, read_training_features
@@ -30,7 +32,8 @@ class RotationForestClassifier(ClassifierMixin, BaseEstimator):
     Every tree grows on all rows, after its own PCA of small random subsets of the columns. The options are listed
     in docs/options.md; `n_jobs` is the number of threads, and never changes the result.
 
-    Fitted attributes: `classes_`, `n_features_in_`, `feature_names_in_` (if X has names) and `forest_`.
+    Fitted attributes: `classes_`, `n_features_in_`, `feature_names_in_` (if X has names), `forest_`, and
+    `thresholds_`, which is None unless the model came from Spark with thresholds.
     """
 
     def __init__(
@@ -46,6 +49,7 @@ class RotationForestClassifier(ClassifierMixin, BaseEstimator):
         min_weight_fraction_leaf: float = 0.0,
         min_info_gain: float = 0.0,
         max_leaf_nodes: int | None = None,
+        max_rows_per_tree: int | None = None,
         pruning_confidence: float | None = None,
         leaf_smoothing: float = 6.0,
         max_categories: int = 100,
@@ -64,8 +68,9 @@ class RotationForestClassifier(ClassifierMixin, BaseEstimator):
         by_class = values.pop("class_weight") if isinstance(values["class_weight"], Mapping) else None
         options, n_threads = make_options(values), self._n_threads()
         table, schema = read_training_features(X, label_name(y), self)
+        check_width(schema.n_cells)
         batch, classes = read_batch(table, y, sample_weight, by_class)
-        return self._adopt(fit_forest(batch, schema, options, n_threads), classes)
+        return self._adopt(fit_forest(batch, schema, options, n_threads), classes, {})
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The mean of the trees' class probabilities, in the order of `classes_`."""
@@ -76,7 +81,7 @@ class RotationForestClassifier(ClassifierMixin, BaseEstimator):
             return np.log(self.predict_proba(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
+        best = best_classes(self.predict_proba(X), self.thresholds_)
         return self.classes_[best]
 
     def apply(self, X: Any) -> np.ndarray:
@@ -89,11 +94,16 @@ class RotationForestClassifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a folder that `spark_rotforest.load` and the Spark model's `load` both read."""
-        forest, folder = self._fitted(), LocalFolder(path)
+        (forest, stage), folder = self._saved_form(), LocalFolder(path)
         check_destination(folder, overwrite, "pass overwrite=True")
-        save_forest(forest, folder)
+        save_forest(forest, folder, stage)
 
-    def _adopt(self, forest: Forest, classes: np.ndarray) -> Self:
+    def _saved_form(self) -> tuple[Forest, dict[str, Any]]:
+        return self._fitted(), self._stage
+
+    def _adopt(self, forest: Forest, classes: np.ndarray, stage: dict[str, Any]) -> Self:
+        """`stage` is what a Spark model saved beside its forest."""
+        self._stage, self.thresholds_ = stage, stage.get("classThresholds")
         self.forest_, self.classes_, schema = forest, classes, forest.schema
         self.n_features_in_ = len(schema.columns) if schema.named else schema.n_cells
         self.__dict__.pop("feature_names_in_", None)
@@ -122,5 +132,5 @@ class RotationForestClassifier(ClassifierMixin, BaseEstimator):
 
 def load(path: str | os.PathLike[str]) -> RotationForestClassifier:
     """Open a model that Spark or scikit-learn saved, as a fitted scikit-learn estimator. No JVM is needed."""
-    forest, _ = load_forest(LocalFolder(path))
-    return RotationForestClassifier(**asdict(forest.options))._adopt(forest, np.array(forest.target.classes))
+    forest, stage = load_forest(LocalFolder(path))
+    return RotationForestClassifier(**asdict(forest.options))._adopt(forest, np.array(forest.target.classes), stage)

@@ -47,7 +47,7 @@ def test_the_holdout_is_unseen_and_the_model_sees_every_row(rotforest):
         r"accuracy: ([\d.]+)% on (\d+) rows.* on (\d+) others", rotforest(TRAIN, "--holdout=0.3")
     ).groups()
     assert 35 < float(accuracy) < 65
-    assert int(n_test) + int(n_fit) == load("model").forest_.n_training_rows == 300
+    assert int(n_test) + int(n_fit) == load("model").forest_.provenance.n_rows == 300
     assert 65 < int(n_test) < 115
 
 

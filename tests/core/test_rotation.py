@@ -30,7 +30,7 @@ def moments_of(X, y, weights=None, n_pieces=1, **options):
     plan = make_plan(sum(summaries[1:], summaries[0]), matrix_schema(X.shape[1]), Options(**options))
     moments = plan.zero_moments()
     for piece in pieces:
-        plan.add_moments(plan.encode(piece), moments)
+        plan.add_moments(piece, moments)
     return plan, moments
 
 
@@ -58,7 +58,7 @@ def test_without_a_bootstrap_each_block_is_numpys_pca_of_some_classes(weighted, 
     plan, moments = moments_of(X, y, weights, sample_fraction=0.0, n_estimators=60, **options)
     encoded, used = plan.encoder.encode(Table([X])), Counter()
     choices = [classes for size in (1, 2, 3) for classes in combinations(range(3), size)]
-    for subsets, axes in zip(plan.subsets, plan.rotations(moments), strict=True):
+    for subsets, axes in zip(moments.subsets, plan.rotations(moments), strict=True):
         first = 0
         for columns in (subset[subset != PADDING] for subset in subsets):
             block, first = axes.loadings[first : first + len(columns), : len(columns)], first + len(columns)
@@ -73,9 +73,11 @@ def test_without_a_bootstrap_each_block_is_numpys_pca_of_some_classes(weighted, 
 
 def test_classes_are_kept_half_the_time_and_the_bootstrap_is_poisson():
     X = np.random.default_rng(0).normal(size=(1000, 3))
-    counts = moments_of(X, np.zeros(1000), n_estimators=2000)[1][:, 0, -1, -1] / UNIT
+    counts = moments_of(X, np.zeros(1000), n_estimators=2000)[1].sums[:, 0, -1, -1] / UNIT
     assert (counts.mean(), counts.var()) == (pytest.approx(750, rel=0.01), pytest.approx(750, rel=0.1))
-    counts = moments_of(X, np.arange(1000) % 10, n_estimators=2000, sample_fraction=0.0)[1][:, 0, -1, -1] / UNIT / 100
+    counts = (
+        moments_of(X, np.arange(1000) % 10, n_estimators=2000, sample_fraction=0.0)[1].sums[:, 0, -1, -1] / UNIT / 100
+    )
     assert (counts.mean(), counts.var(), counts.min()) == (pytest.approx(5, rel=0.03), pytest.approx(2.5, rel=0.1), 1)
 
 
@@ -83,10 +85,10 @@ def test_a_pooled_class_keeps_its_weight_and_pieces_add_up_exactly():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(220_000, 3)), random.permutation(np.arange(220_000) < 20_000)
     _, moments = moments_of(X, y, n_estimators=30, sample_fraction=0.0)
-    small, large, _ = np.unique(moments[:, 0, -1, -1])
+    small, large, _ = np.unique(moments.sums[:, 0, -1, -1])
     assert large / small == pytest.approx(10, rel=0.03)
     np.testing.assert_array_equal(
-        moments, moments_of(X[::-1], y[::-1], n_pieces=7, n_estimators=30, sample_fraction=0.0)[1]
+        moments.sums, moments_of(X[::-1], y[::-1], n_pieces=7, n_estimators=30, sample_fraction=0.0)[1].sums
     )
 
 

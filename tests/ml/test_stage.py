@@ -178,8 +178,8 @@ def test_a_large_model_travels_as_a_mapped_file(model, frame, monkeypatch):
     monkeypatch.setattr(shipping, "LARGEST_IN_CLOSURE", 0)
     parcel = shipping.ship(model.forest, frame.sparkSession)
     assert parcel == shipping.ship(model.forest, frame.sparkSession)
-    assert parcel.open() is parcel.open()
-    assert isinstance(parcel.open().grove.trees.splits, np.memmap)
+    assert parcel.value is shipping.Parcel(parcel.content).value
+    assert isinstance(parcel.value.grove.trees.splits, np.memmap)
     np.testing.assert_array_equal(probabilities(model.transform(frame)), fit(X, y).predict_proba(X))
 
 

@@ -48,7 +48,7 @@ def test_a_table_larger_than_the_pool_gives_the_local_forest(spark):
 def test_every_option_reaches_the_core(spark, left_out):
     options = {name: value for name, value in CHANGED_OPTIONS.items() if name != left_out}
     params = {option.spark_name: options[option.name] for option in OPTIONS if option.name in options}
-    model, local = RotationForestClassifier(**params).fit(vector_frame(spark, X, y)), fit(X, y, **options)
+    model, local = RotationForestClassifier(**params).fit(vector_frame(spark, X, y).coalesce(1)), fit(X, y, **options)
     assert model.forest.options == local.forest_.options
     assert_same(model, local)
 
@@ -162,7 +162,7 @@ def unstable_frame(spark):
 
 
 def test_changing_rows_are_trained_on_as_one_snapshot(spark):
-    assert small(featuresCols=["x"]).fit(unstable_frame(spark)).forest.n_training_rows == 200
+    assert small(featuresCols=["x"]).fit(unstable_frame(spark)).forest.provenance.n_rows == 200
 
 
 @pytest.mark.parametrize("before", ["_plan", "_grow"])

@@ -45,8 +45,11 @@ def prepare_for_training(table: InputTable, settings: Settings) -> TrainingTable
     label, *weight = table.find([label, *filter(None, [settings.weight])])
     excluded, categorical = set(table.find(settings.exclude)) - {label, *weight}, set(table.find(settings.categorical))
     names = [name for name in table.fields if name not in excluded]
+    is_text = table.format in TEXT_FORMATS
     texts = [name for name in names if _is_string(table, name)]
-    missing = {name: ("", *settings.missing, *(() if name in categorical else MISSING)) for name in texts}
+    missing = {
+        name: ("", *settings.missing, *(MISSING if is_text and name not in categorical else ())) for name in texts
+    }
     survey = Survey(table, settings, missing) if texts else None
     if survey and not survey.n_rows:
         raise InputError(f"{table.name} has no rows to train on. Check the export that wrote it.")

@@ -2,7 +2,7 @@
 
 import codecs
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -13,6 +13,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from spark_rotforest.cli.progress import log
 from spark_rotforest.cli.settings import Settings
@@ -22,10 +23,9 @@ from spark_rotforest.cli.tables.origin import BLOCK, FILE, ORIGIN, ROW, file_nam
 from spark_rotforest.cli.tables.source import Source, locate
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.schema import require_columns
+from spark_rotforest.ml.blocks import Mapper, after_input
 from spark_rotforest.ml.columns import named
 from spark_rotforest.ml.hadoop import HadoopPath
-
-Mapper = Callable[[Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]]
 
 _WORTH_SPLITTING = 32 << 20
 _LARGEST_ARFF = 256 << 20
@@ -58,10 +58,12 @@ class InputTable:
         """Run a function over batches that hold at least these columns, in the same task as any parsing."""
         parser = self.parser
         if parser:
-            return self.frame.mapInArrow(lambda lines: function(parser(lines)), schema)
+            return self.frame.mapInArrow(after_input(lambda lines: function(parser(lines))), schema)
         names = [*dict.fromkeys(names), *ORIGIN]
         plain = self.frame.select(*map(named, names)).toDF(*(f"c{place}" for place in range(len(names))))
-        return plain.mapInArrow(lambda batches: function(batch.rename_columns(names) for batch in batches), schema)
+        return plain.mapInArrow(
+            after_input(lambda batches: function(batch.rename_columns(names) for batch in batches)), schema
+        )
 
 
 def read_input(spark: SparkSession, settings: Settings, wanted: Sequence[str]) -> InputTable:
@@ -135,7 +137,7 @@ def _read_delimited(source: Source, settings: Settings, wanted: list[str]) -> In
         raise InputError(f"--delimiter must be one plain character, or tab, not {delimiter!r}.")
     head = _lines(source).take(HEAD_LINES)
     file = file_name(head[0][FILE]) if head else source.name
-    text = Decoder(file, settings.encoding).decode([row[LINE] for row in head if row[FILE] == head[0][FILE]])
+    text = Decoder(file, settings.encoding).decode([bytes(row[LINE]) for row in head if row[FILE] == head[0][FILE]])
     header = find_header(text, wanted, delimiter)
     if header is None:
         raise InputError(f"{file} is empty. Check the export that wrote it.")
@@ -192,12 +194,14 @@ def _read_arff(source: Source, encoding: str) -> InputTable:
         )
     rows = sorted(_lines(source).collect(), key=lambda row: row[FILE])
     tables = [
-        _parse_arff([row[LINE] for row in lines], file_name(file), encoding)
+        _parse_arff([bytes(row[LINE]) for row in lines], file_name(file), encoding)
         for file, lines in groupby(rows, lambda row: row[FILE])
     ]
     if any(table.schema != tables[0].schema for table in tables):
         raise InputError(f"The files of {source.name} have different attributes. Give them all the same.")
-    frame = source.spark.createDataFrame(pa.concat_tables(tables))
+    whole = pa.concat_tables(tables)
+    cells = zip(*(column.to_pylist() for column in whole.columns), strict=True)
+    frame = source.spark.createDataFrame(list(cells), from_arrow_schema(whole.schema))
     return _as_table(source, frame, _one_origin(source.name))
 
 

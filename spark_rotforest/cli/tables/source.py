@@ -1,6 +1,5 @@
 """Finding the files that --input names, and their format."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +7,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from spark_rotforest.cli.tables.formats import INPUT_FORMATS, format_of
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.ml.hadoop import HadoopPath
+from spark_rotforest.ml.hadoop import HadoopPath, escape_glob
 
 _PACKED = (".zip", ".xz", ".zst", ".7z", ".tar", ".tgz", ".xls", ".xlsx", ".ods")
 
@@ -22,7 +21,7 @@ class Source:
     options: dict[str, Any]
 
     def load(self, spark_format: str, **options: Any) -> DataFrame:
-        literal = [re.sub(r"[][{}*?\\]", r"\\\g<0>", root.uri) for root in self.roots]
+        literal = [escape_glob(root.uri) for root in self.roots]
         return self.spark.read.load(literal, spark_format, **self.options, **options)
 
 

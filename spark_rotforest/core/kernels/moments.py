@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spark_rotforest.core.kernels.hashing import derive, uniform
-from spark_rotforest.core.kernels.jit import exact_sum_helper, helper, kernel, signed, unsigned
+from spark_rotforest.core.kernels.jit import exact_sum_helper, helper, kernel, signed
 
 MOST_DRAWS = 7
 
@@ -22,7 +22,6 @@ _CHUNK_ROWS = 512
 class Pooled(NamedTuple):
     """The rows that feed the PCAs, sorted by group."""
 
-    rows: np.ndarray
     groups: np.ndarray  # the unit that a PCA keeps or leaves out: a class
     roots: np.ndarray  # of the weights, at most 1
     lots: np.ndarray  # uint32 hashes of the rows' content
@@ -37,8 +36,8 @@ class Chunk(NamedTuple):
     draws: np.ndarray
 
 
-def allocate_chunk(n_columns: int) -> Chunk:
-    shape = (n_columns + 1, _CHUNK_ROWS + 8)  # the padding keeps columns out of each other's cache sets
+def allocate_chunk(n_rows: int, n_columns: int) -> Chunk:
+    shape = (n_columns + 1, min(n_rows, _CHUNK_ROWS) + 8)  # the padding keeps columns out of each other's cache sets
     return Chunk(np.empty(shape), np.empty(shape, bool), np.empty(n_columns + 1, bool), np.empty(_CHUNK_ROWS))
 
 
@@ -56,16 +55,16 @@ def _keeps_group(seed: np.uint64, group: int, n_groups: int) -> bool:
 
 
 @helper
-def _load_chunk(features: np.ndarray, rows: np.ndarray, roots: np.ndarray, chunk: Chunk) -> None:
+def _load_chunk(features: np.ndarray, roots: np.ndarray, chunk: Chunk) -> None:
     n_columns = features.shape[1]
     for column in range(n_columns + 1):
         n_usable = 0
-        for i in range(len(rows)):
-            value = features[unsigned(rows[i]), column] if column < n_columns else np.float32(1.0)
+        for i in range(len(roots)):
+            value = features[i, column] if column < n_columns else np.float32(1.0)
             usable = abs(value) <= _FARTHEST
             chunk.values[column, i], chunk.usable[column, i] = np.rint(value * usable * roots[i] * _STEPS), usable
             n_usable += signed(usable)
-        chunk.has_outliers[column] = n_usable < len(rows)
+        chunk.has_outliers[column] = n_usable < len(roots)
 
 
 @helper
@@ -113,11 +112,11 @@ def add_moments(
 ) -> None:
     """Add the pooled rows to each subset's moments. A row sits out the subsets in which it is a far outlier."""
     end = 0
-    while end < len(pooled.rows):
+    while end < len(features):
         start, group = end, pooled.groups[end]
-        while end < min(start + _CHUNK_ROWS, len(pooled.rows)) and pooled.groups[end] == group:
+        while end < min(start + _CHUNK_ROWS, len(features)) and pooled.groups[end] == group:
             end += 1
-        _load_chunk(features, pooled.rows[start:end], pooled.roots[start:end], chunk)
+        _load_chunk(features[start:end], pooled.roots[start:end], chunk)
         draws = chunk.draws[: end - start]
         for subset in range(len(subsets)):
             if not _keeps_group(seeds[subset], group, n_groups):

@@ -29,6 +29,7 @@ FORMAT_VERSION = 1
 SPARK_MODEL_CLASS = "spark_rotforest.ml.classification.RotationForestClassificationModel"
 
 _ARRAYS_FOLDER = re.compile(r"arrays-[0-9a-f]{32}")
+_STAGE_KEYS = ("uid", "paramMap", "labelAttribute", "classThresholds")
 _PIECE_BYTES = 1 << 20
 _FILE_BYTES = 16 << 20
 
@@ -71,11 +72,12 @@ def save_forest(forest: Forest, folder: Folder, stage: Metadata | None = None) -
 
 
 def load_forest(folder: Folder) -> tuple[Forest, Metadata]:
-    """The checked forest, and the metadata that came with it."""
+    """The checked forest, and the Spark stage's own metadata."""
     try:
         metadata = _read_metadata(folder)
         forest = put_together(metadata["forest"], _read_arrays(folder, metadata))
-        validate(forest)
+        stage = {key: metadata[key] for key in _STAGE_KEYS if key in metadata}
+        validate(forest, stage.get("classThresholds"))
     except ModelError:
         raise
     except (
@@ -91,7 +93,7 @@ def load_forest(folder: Folder) -> tuple[Forest, Metadata]:
         raise ModelError(
             f"The model in {folder} is damaged: {error}. Restore it from a copy, or train it again."
         ) from error
-    return forest, metadata
+    return forest, stage
 
 
 def seal(metadata: Metadata) -> Metadata:

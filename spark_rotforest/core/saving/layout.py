@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spark_rotforest.core.encoder import Encoder
-from spark_rotforest.core.forest import Forest
+from spark_rotforest.core.forest import Forest, Provenance
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.kernels.score import SPLIT, Grove, Tree
 from spark_rotforest.core.options import make_options
@@ -36,7 +36,7 @@ def take_apart(forest: Forest) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "options": asdict(forest.options),
         "schema": asdict(forest.schema),
         "classes": forest.target.classes,
-        "trainingRows": forest.n_training_rows,
+        "provenance": asdict(forest.provenance),
     }
     encoder, grove = forest.encoder, forest.grove
     arrays = (encoder.sources, encoder.levels, encoder.centres, encoder.scales, *grove.trees, *grove.axes, *grove[2:])
@@ -59,5 +59,5 @@ def put_together(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fores
         ClassTarget(tuple(header["classes"])),
         Encoder(*ordered[:4]),
         Grove(Tree(*ordered[4:8]), Axes(*ordered[8:10]), *ordered[10:]),
-        int(header["trainingRows"]),
+        Provenance(**{key: int(count) for key, count in header["provenance"].items()}),
     )

@@ -8,9 +8,11 @@ from spark_rotforest.core.schema import Kind
 from spark_rotforest.core.target import check_classes
 
 
-def validate(forest: Forest) -> None:
+def validate(forest: Forest, thresholds: list[float] | None) -> None:
     """Raise ValueError unless every index is in range, every walk ends, and every score is a probability."""
     _validate_inputs(forest)
+    if thresholds is not None:
+        _require(len(thresholds) == forest.target.n_outputs and min(thresholds) >= 0, "the thresholds")
     trees, axes, starts, weights = forest.grove
     _require(axes.columns.shape == axes.loadings.shape and axes.columns.size > 0, "the axes' shapes")
     _require(axes.columns.max() < forest.encoder.width and np.isfinite(axes.loadings).all(), "the axes")

@@ -1,0 +1,123 @@
+"""Each tree's own sample of a table that is past the row budget.
+
+Rows lie at random on a circle, and each tree takes a window of it, wider for rare classes. The windows of
+successive trees go round the circle, so together they cover every row; each further lap shuffles the rows anew.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.kernels.hashing import derive
+from spark_rotforest.core.kernels.lots import draw_lots, find_depths, mark_tasks
+from spark_rotforest.core.options import Options
+from spark_rotforest.core.rows import Keys, join_keys
+from spark_rotforest.core.seeds import Purpose, member_seeds
+
+# A tree's default budget, and what a row needs beside its float32 features.
+_BUDGET_BYTES = 512 << 20
+_WORKING_BYTES = 100
+
+# Between them, rare classes may take this share of a sample beyond their due.
+_RARE_SHARE = 0.25
+_TABLE_SLOTS = 1 << 22
+
+
+def row_budget(options: Options, n_columns: int) -> int:
+    return options.max_rows_per_tree or _BUDGET_BYTES // (4 * n_columns + _WORKING_BYTES)
+
+
+class Lottery:
+    """Lots for the rows of one partition.
+
+    A lot follows from a row's content and how many copies of it came before. So copies are drawn independently,
+    and the order of the rows does not matter until about two million distinct ones have passed.
+    """
+
+    def __init__(self, partition: int) -> None:
+        self._salt = derive(np.zeros(1, np.uint64), np.array([partition], np.uint64))
+        self._seen, self._counts, self._n_seen = np.empty(_TABLE_SLOTS, np.uint64), np.zeros(_TABLE_SLOTS, np.uint32), 0
+
+    def draw(self, keys: Keys) -> Keys:
+        """The keys with lots in place of their hashes."""
+        identities = derive(keys.hashes, keys.labels.astype(np.uint64))
+        if keys.weights is not None:
+            identities = derive(identities, keys.weights.view(np.uint32).astype(np.uint64))
+        lots, step = np.empty_like(identities), _TABLE_SLOTS // 4
+        for rows in (slice(start, start + step) for start in range(0, len(lots), step)):
+            if self._n_seen > _TABLE_SLOTS // 2:
+                self._salt, self._n_seen, self._counts[:] = derive(self._salt, self._salt), 0, 0
+            self._n_seen += draw_lots(identities[rows], self._salt[0], self._seen, self._counts, lots[rows])
+        return keys._replace(hashes=lots)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    quotas: np.ndarray  # for each class, its rows in a sample
+    widths: np.ndarray  # for each class, a window all but sure to hold its quota
+    corrections: np.ndarray  # for each class, the weight that makes up for its rate; at most 1
+    lap_seeds: np.ndarray  # for each tree
+    starts: np.ndarray  # for each tree
+
+    def route(self, keys: Keys, n_tasks: int) -> np.ndarray:
+        """(tasks, rows): whether any tree of the task may take the row."""
+        marks = np.zeros((n_tasks, len(keys.labels)), bool)
+        mark_tasks(keys.hashes, self.widths[keys.labels], self.lap_seeds, self.starts, marks)
+        return marks
+
+    def pick(self, pieces: Iterable[Keys], tree: int) -> tuple[np.ndarray, Keys]:
+        """A tree's sample, in canonical order: the rows' places among all the pieces, and their corrected keys."""
+        places, kept, depths, at = [], [], [], 0
+        for piece in pieces:
+            depth = np.empty(len(piece.labels))
+            find_depths(piece.hashes, self.lap_seeds[tree], self.starts[tree], depth)
+            inside = np.flatnonzero(depth < self.widths[piece.labels])
+            places.append(inside + at)
+            kept.append(piece.take(inside))
+            depths.append(depth[inside])
+            at += len(depth)
+        keys, all_depths = join_keys(kept), np.concatenate(depths)
+        order = keys.order()
+        classes = np.split(order, np.cumsum(np.bincount(keys.labels))[:-1])
+        chosen = np.concatenate(
+            [_shallowest(rows, all_depths, quota) for rows, quota in zip(classes, self.quotas, strict=False)]
+        )
+        return np.concatenate(places)[chosen], self._corrected(keys.take(chosen))
+
+    def _corrected(self, keys: Keys) -> Keys:
+        if (self.corrections == 1).all():
+            return keys
+        weights = self.corrections[keys.labels] * (1 if keys.weights is None else keys.weights)
+        return keys._replace(weights=weights.astype(np.float32))
+
+
+def _shallowest(rows: np.ndarray, depths: np.ndarray, quota: int) -> np.ndarray:
+    return rows if len(rows) <= quota else rows[np.sort(np.argpartition(depths[rows], quota)[:quota])]
+
+
+def choose_sampler(counts: np.ndarray, budget: int, options: Options) -> Sampler | None:
+    """None if every tree can see every row. `counts` holds the rows of each class."""
+    if counts.sum() <= budget:
+        return None
+    n_classes = np.count_nonzero(counts)
+    if budget < 2 * n_classes:
+        raise InputError(
+            f"{budget:,} rows a tree cannot hold {n_classes:,} classes. "
+            f"Raise the most rows per tree to {2 * n_classes:,} or more."
+        )
+    floors = np.minimum(counts, max(int(_RARE_SHARE * budget / n_classes), 1))
+    is_rare = np.zeros(len(counts), bool)
+    while True:  # the common classes share what the rare ones leave, at one rate
+        rate = (budget - floors[is_rare].sum()) / counts[~is_rare].sum()
+        if (is_rare == (now_rare := floors > rate * counts)).all():
+            break
+        is_rare |= now_rare
+    quotas = np.where(is_rare, floors, (rate * counts).astype(int))
+    rates = np.where(is_rare, floors / np.maximum(counts, 1), rate)
+    widths = np.where(quotas < counts, (quotas + 6 * np.sqrt(quotas) + 20) / np.maximum(counts, 1), 1.0)
+    laps, steps = np.divmod(np.arange(options.n_estimators), per_lap := math.ceil(1 / rate))
+    lap_seeds = member_seeds(options.random_state, laps[-1] + 1, Purpose.ROWS)[laps]
+    return Sampler(quotas, widths, rate / rates, lap_seeds, steps / per_lap)

@@ -1,0 +1,93 @@
+"""The short suite that also runs on Spark 3.5 and through Spark Connect."""
+
+import numpy as np
+import pytest
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.evaluation import MulticlassClassificationEvaluator
+from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
+from pyspark.sql import functions as F
+from support import blobs, fit, probabilities, raw_table, vector_frame
+
+from spark_rotforest import InputError, RotationForestClassificationModel, RotationForestClassifier, load
+from spark_rotforest.ml import shipping, training
+from spark_rotforest.ml.routing import task_addresses
+
+X, y = blobs()
+EXPECTED = fit(X, y).predict_proba(X)
+
+
+@pytest.fixture(scope="module")
+def frame(spark):
+    return vector_frame(spark, X, y * 1.0)
+
+
+@pytest.fixture(scope="module")
+def model(frame):
+    return RotationForestClassifier(numTrees=5).fit(frame)
+
+
+def test_vectors(model, frame):
+    np.testing.assert_array_equal(probabilities(model.transform(frame)), EXPECTED)
+
+
+def test_raw_columns_past_the_row_budget(spark, tmp_path):
+    table, labels = raw_table()
+    table["wall"] = table.seen.dt.tz_localize(None)
+    table.assign(churn=labels).to_parquet(tmp_path / "in.parquet", coerce_timestamps="us")
+    frame = spark.read.parquet(str(tmp_path / "in.parquet"))
+    model = RotationForestClassifier(featuresCols=list(table), labelCol="churn", numTrees=5, maxRowsPerTree=100).fit(
+        frame
+    )
+    np.testing.assert_array_equal(
+        probabilities(model.transform(frame)), fit(table, labels, max_rows_per_tree=100).predict_proba(table)
+    )
+
+
+def test_what_is_too_large_for_one_message_goes_in_pieces_or_as_a_file(frame, monkeypatch):
+    monkeypatch.setattr(training, "FETCH_BYTES", 1500)
+    monkeypatch.setattr(training, "largest_tree_bytes", lambda *_: 600)
+    monkeypatch.setattr(shipping, "LARGEST_IN_CLOSURE", 0)
+    model = RotationForestClassifier(numTrees=5).fit(frame)
+    np.testing.assert_array_equal(probabilities(model.transform(frame)), EXPECTED)
+
+
+def test_each_address_reaches_its_own_task(spark):
+    rows = spark.createDataFrame([(address,) for address in task_addresses(37)], "task int")
+    assert dict(rows.repartition(37, "task").select(F.spark_partition_id(), "task").collect()) == dict(
+        enumerate(task_addresses(37))
+    )
+
+
+def test_saving_and_overwriting(model, frame, tmp_path):
+    path = str(tmp_path / "model")
+    fit(X, y, n_estimators=1).save(path)
+    assert RotationForestClassificationModel.load(path).getNumTrees == 1
+    with pytest.raises(InputError, match="overwrite"):
+        model.save(path)
+    model.copy().setThresholds([0.9, 0.1, 0.1]).write().overwrite().save(path)
+    assert len(list((tmp_path / "model").rglob("part-*"))) == 2
+    np.testing.assert_array_equal(
+        probabilities(RotationForestClassificationModel.load(path).transform(frame)), EXPECTED
+    )
+    np.testing.assert_array_equal(load(path).predict(X), (EXPECTED / [0.9, 0.1, 0.1]).argmax(axis=1))
+    for n_trees in (3, 4):
+        RotationForestClassifier(numTrees=n_trees).write().overwrite().save(str(tmp_path / "estimator"))
+    assert RotationForestClassifier.load(str(tmp_path / "estimator")).getNumTrees() == 4
+
+
+def test_tuning_a_pipeline(frame, tmp_path):
+    forest = RotationForestClassifier(numTrees=5)
+    grid, evaluator = ParamGridBuilder().addGrid(forest.maxDepth, [None]).build(), MulticlassClassificationEvaluator()
+    tuned = CrossValidator(
+        estimator=Pipeline(stages=[forest]), estimatorParamMaps=grid, evaluator=evaluator, numFolds=2
+    ).fit(frame)
+    tuned.bestModel.save(str(tmp_path / "best"))
+    np.testing.assert_array_equal(probabilities(PipelineModel.load(str(tmp_path / "best")).transform(frame)), EXPECTED)
+
+
+def test_a_stream_scores_as_a_batch_does(spark, model, frame, tmp_path):
+    frame.write.parquet(str(tmp_path / "in"))
+    stream = spark.readStream.schema(frame.schema).option("maxFilesPerTrigger", 1).parquet(str(tmp_path / "in"))
+    writer = model.transform(stream).writeStream.trigger(availableNow=True)
+    writer.start(str(tmp_path / "out"), "parquet", checkpointLocation=str(tmp_path / "state")).awaitTermination()
+    assert sorted(map(tuple, probabilities(spark.read.parquet(str(tmp_path / "out"))))) == sorted(map(tuple, EXPECTED))
