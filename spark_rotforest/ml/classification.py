@@ -21,6 +21,7 @@ from spark_rotforest.core.schema import Schema, require_columns
 from spark_rotforest.core.table import Table
 from spark_rotforest.core.vectors import to_arrow_vectors
 from spark_rotforest.ml.columns import fields_of, infer_schema, select_features
+from spark_rotforest.ml.compat import as_rows
 from spark_rotforest.ml.params import ForestParams, ForestSetters
 from spark_rotforest.ml.persistence import EstimatorWriter, ModelReader, ModelWriter
 from spark_rotforest.ml.scoring import Scorer
@@ -174,7 +175,7 @@ class RotationForestClassificationModel(ForestParams, ProbabilisticClassificatio
         features, outputs = select_features(dataset, schema), self._outputs(F.col(scores), dataset.columns)
         parcel = ship(self.forest, dataset.sparkSession)
         scorer = Scorer(parcel, schema, self._slots, self._thresholds(), bool(self.getLeafCol()), audit)
-        return dataset.select("*", scorer.apply(features).alias(scores)).select("*", *outputs).drop(scores)
+        return as_rows(dataset).select("*", scorer.apply(features).alias(scores)).select("*", *outputs).drop(scores)
 
     def _outputs(self, scores: Column, taken: list[str]) -> list[Column]:
         total, sized = sum(self.treeWeights), {"ml_attr": {"num_attrs": self.numClasses}}

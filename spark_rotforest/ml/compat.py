@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.saving.folders import Folder
@@ -36,7 +37,7 @@ def task_slots(spark: SparkSession) -> int:
             raise InputError(f"{TASKS_PROPERTY} must be a whole number, at least 1, not {given!r}.")
         return int(given)
     if is_connect(spark):  # a range has one partition a core
-        n_cores = spark.range(1 << 16).select(F.max(F.spark_partition_id())).collect()[0][0] + 1
+        n_cores = spark.range(1 << 16).select(F.spark_partition_id()).tail(1)[0][0] + 1
     else:
         n_cores = spark.sparkContext.defaultParallelism
     return max(int(n_cores / float(spark.conf.get("spark.task.cpus", "1") or 1)), 1)
@@ -62,6 +63,17 @@ def step(spark: SparkSession, description: str) -> Iterator[None]:
 
 def collect_arrow(frame: Any) -> list[pa.RecordBatch]:
     return frame.toArrow().to_batches() if hasattr(type(frame), "toArrow") else frame._collect_as_arrow()
+
+
+def as_rows(frame: DataFrame) -> DataFrame:
+    """The same rows, safe to pass through a pandas UDF.
+
+    Straight after a columnar scan, Spark 4.3 cannot carry a vector past a UDF. Exploding a one-item array puts a row
+    operator in between, which filters can still be pushed through.
+    """
+    if all(isinstance(field.dataType, T.AtomicType) for field in frame.schema):
+        return frame
+    return frame.select("*", F.explode(F.array(F.lit(0))).alias("rotforest barrier")).drop("rotforest barrier")
 
 
 def add_file(spark: Any, name: str, write: Callable[[Path], Any]) -> None:

@@ -87,6 +87,8 @@ def test_tuning_a_pipeline(frame, tmp_path):
 
 def test_a_stream_scores_as_a_batch_does(spark, model, frame, tmp_path):
     frame.write.parquet(str(tmp_path / "in"))
+    batch = model.transform(spark.read.parquet(str(tmp_path / "in"))).collect()
+    assert sorted(tuple(row.probability) for row in batch) == sorted(map(tuple, EXPECTED))
     stream = spark.readStream.schema(frame.schema).option("maxFilesPerTrigger", 1).parquet(str(tmp_path / "in"))
     writer = model.transform(stream).writeStream.trigger(availableNow=True)
     writer.start(str(tmp_path / "out"), "parquet", checkpointLocation=str(tmp_path / "state")).awaitTermination()
