@@ -31,13 +31,12 @@ def run(settings: Settings) -> None:
         schema = model._input_schema()
         table = read_input(spark, settings, schema.names)
         destination = Destination(spark, settings, [*table.paths, HadoopPath(spark, settings.model)])
-        model.setPredictionCol("rotforest guess").setProbabilityCol("rotforest chances").setRawPredictionCol(
-            ""
-        ).setLeafCol("")
+        model.setPredictionCol("rotforest guess").setProbabilityCol("rotforest chances")
+        model.setRawPredictionCol("").setLeafCol("")
         added = _new_columns(model, settings.prefix)
         if taken := [name for name in added if name in table.fields]:
             raise InputError(f"The input already has {quote_all(taken)}. Add --prefix to name the new columns apart.")
-        frame, stand_ins = prepare_for_scoring(table, settings, schema)
+        frame, stand_ins = prepare_for_scoring(table, settings, schema, model._spelling)
         log.info("scoring")
         audit = spark.sparkContext.accumulator(Audit(), AddingAccumulatorParam[Any](Audit()))
         scored = model._transform(frame, audit).select(*stand_ins.values(), *added.values(), *ORIGIN)

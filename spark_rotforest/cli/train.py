@@ -35,6 +35,7 @@ def run(settings: Settings) -> None:
         estimator = RotationForestClassifier(featuresCols=table.features, labelCol=table.label, weightCol=table.weight)
         estimator.setParams(**{option.spark_name: getattr(options, option.name) for option in OPTIONS})
         model = estimator.fit(table.frame)
+        model._spelling = table.spelling
         log.info("saving the model")
         model.write().overwrite().save(settings.model)
         forest, holdout = model.forest, settings.holdout

@@ -99,6 +99,7 @@ class RotationForestClassificationModel(ForestParams, ProbabilisticClassificatio
     def __init__(self, forest: Forest, label_attribute: dict[str, Any] | None = None) -> None:
         super().__init__()
         self.forest, schema = forest, forest.schema
+        self._spelling: dict[str, Any] = {}  # how a command's training file was written
         self._label_attribute = attribute = label_attribute or {}
         self._slots = make_slots(forest.target.classes, len(attribute.get("vals", ())) or attribute.get("num_vals", 0))
         self._set(**{option.spark_name: getattr(forest.options, option.name) for option in OPTIONS})
@@ -166,6 +167,7 @@ class RotationForestClassificationModel(ForestParams, ProbabilisticClassificatio
             "paramMap": {
                 p.name: self.getOrDefault(p) for p in self.params if self.isSet(p) and p.name not in in_forest
             },
+            "spelling": self._spelling,
             "labelAttribute": self._label_attribute,
             "classThresholds": thresholds and [thresholds[slot] for slot in self._slots.places],
         }

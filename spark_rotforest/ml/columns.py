@@ -102,7 +102,13 @@ def select_features(frame: DataFrame, schema: Schema) -> list[Expression]:
     for field, column in zip(fields, schema.columns, strict=True):
         if not isinstance(field.dataType, T.NullType):
             check_kind(column, kind_of(field.dataType), field.dataType.simpleString())
-    return list(map(_transport, fields))
+    # pandas would turn whole numbers with nulls into floats, which are spelt differently as categories.
+    return [
+        named(field.name).cast("string")
+        if column.kind == Kind.CATEGORY and isinstance(field.dataType, T.IntegralType)
+        else _transport(field)
+        for field, column in zip(fields, schema.columns, strict=True)
+    ]
 
 
 def select_label(field: T.StructField) -> Expression:

@@ -25,7 +25,7 @@ class ModelWriter(MLWriter):
     def save(self, path: str) -> None:
         """Unlike Spark's own writers, this deletes the old model only once the new one is whole."""
         (forest, stage), folder = self._model._saved_form(), compat.open_folder(self.sparkSession, os.fspath(path))
-        check_destination(folder, self.shouldOverwrite, "use write().overwrite().save(path)")
+        check_destination(folder, self.shouldOverwrite, "use write().overwrite().save(path)", any_stage=True)
         save_forest(forest, folder, stage)
 
 
@@ -37,4 +37,5 @@ class ModelReader(MLReader["Model"]):
     def load(self, path: str) -> "Model":
         forest, metadata = load_forest(compat.open_folder(self.sparkSession, os.fspath(path)))
         model = self._model_class(forest, metadata.get("labelAttribute"))
+        model._spelling = metadata.get("spelling", {})
         return model._resetUid(metadata["uid"])._set(**metadata["paramMap"])

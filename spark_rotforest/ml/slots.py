@@ -46,6 +46,8 @@ def make_slots(classes: Sequence[Any], n_declared: int) -> Slots:
         return Slots((False, True), tuple(map(int, classes)))
     if isinstance(classes[0], str):
         return Slots(tuple(classes), tuple(range(len(classes))))
+    if any(float(label) != label for label in classes):
+        raise InputError("The label has numbers too long for a prediction of type double. Cast it to a string.")
     if classes[0] >= 0 and classes[-1] < max(_MOST_INDEXED, n_declared):
         return Slots(tuple(map(float, range(max(int(classes[-1]) + 1, n_declared, 2)))), tuple(map(int, classes)))
     return Slots(tuple(map(float, classes)), tuple(range(len(classes))))

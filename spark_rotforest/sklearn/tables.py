@@ -19,7 +19,7 @@ from spark_rotforest.core.vectors import to_arrow_vectors, vector_lengths
 def read_training_features(X: Any, label: str, estimator: BaseEstimator) -> tuple[Table, Schema]:
     X = _as_frame(X)
     names = _names(X)
-    if names is None or (_is_plain(X) and not all(isinstance(name, str) for name in X.columns)):
+    if names is None or (_is_plain(X) and not any(isinstance(name, str) for name in X.columns)):
         table = _read_matrix(X, estimator)
         return table, matrix_schema(table.width, label=label)
     require_columns(names, names)

@@ -87,7 +87,7 @@ def test_flags_override_the_file_and_columns_can_be_set_aside(rotforest, tmp_pat
         ("--label x0 --exclude kind", "continuous"),
         ("--config in.csv", "not valid TOML"),
         ("--config absent.toml", "absent.toml"),
-        ("--model in.csv --overwrite", "not a saved model"),
+        ("--model in.csv --overwrite", "not a saved forest"),
     ],
 )
 def test_mistakes_end_in_one_message(rotforest, more, message):

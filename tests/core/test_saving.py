@@ -48,7 +48,11 @@ def test_large_arrays_span_files(tmp_path, monkeypatch):
 def test_nothing_is_overwritten_unasked(saved, tmp_path):
     with pytest.raises(InputError, match="overwrite=True"):
         fit(X, y).save(saved)
-    with pytest.raises(InputError, match="not a saved model"):
+    with pytest.raises(InputError, match="not a saved forest"):
+        fit(X, y).save(tmp_path, overwrite=True)
+    (tmp_path / "metadata").mkdir()
+    (tmp_path / "metadata/part-00000").write_text("a pipeline")
+    with pytest.raises(InputError, match="not a saved forest"):
         fit(X, y).save(tmp_path, overwrite=True)
     fit(X, y, n_estimators=2).save(saved, overwrite=True)
     assert load(saved).n_estimators == 2

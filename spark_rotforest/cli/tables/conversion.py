@@ -46,7 +46,12 @@ class Reading:
         return texts.cast(pa.float64())
 
     def _classes(self, numbers: pa.Array) -> pa.Array:
-        check_classes(numbers.unique().drop_null().to_pylist(), f"The label {self.source!r}")
+        classes = numbers.unique().drop_null().to_pylist()
+        check_classes(classes, f"The label {self.source!r}")
+        if any(abs(label) >= 2**53 for label in classes):
+            raise InputError(
+                f"The label {self.source!r} has numbers too long to keep exactly. Name it in --categorical."
+            )
         return numbers.cast(pa.int64(), safe=False)
 
     def _truths(self, texts: pa.Array) -> pa.Array:
@@ -62,8 +67,8 @@ class Reading:
         year_first = r"\3-\2-\1" if self.day_first else r"\3-\1-\2"
         ordered = texts
         for pattern, replacement in (
-            (r"^(\d\d?\.?[-/ ]\w+\.?[-/, ]+)([0-5]\d|6[0-8])\b", r"\120\2"),  # two-digit years, as strptime reads them
-            (r"^(\d\d?\.?[-/ ]\w+\.?[-/, ]+)(\d\d)\b", r"\119\2"),
+            (r"^(\d\d?[-/. ]+\w+[-/., ]+)([0-5]\d|6[0-8])\b", r"\120\2"),  # two-digit years, as strptime reads them
+            (r"^(\d\d?[-/. ]+\w+[-/., ]+)(\d\d)\b", r"\119\2"),
             (r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})", year_first),
         ):
             ordered = pc.replace_substring_regex(ordered, pattern, replacement)

@@ -19,10 +19,15 @@ _FAMILIES = {Kind.NUMBER: NUMBERS, Kind.DATE: DATES, Kind.TIMESTAMP: DATES}
 class Survey:
     """One pass over some text columns, and what follows from it."""
 
-    def __init__(self, table: InputTable, settings: Settings, missing: Mapping[str, Sequence[str]]) -> None:
-        """`missing` gives each column's spellings of a missing cell."""
-        self._table, self._settings, self._missing = table, settings, missing
+    def __init__(
+        self, table: InputTable, settings: Settings, missing: Mapping[str, Sequence[str]], doubts_points: bool = False
+    ) -> None:
+        """`missing` gives each column's spellings of a missing cell; `doubts_points`, whether 1.234 may mean 1234."""
+        self._doubts_points = doubts_points or bool(table.parser and table.parser.header.delimiter == ";")
+        self._settings, self._missing = settings, missing
         self.n_rows, self.profiles = 0, {name: Profile() for name in missing}
+        if not missing:
+            return
         for (cell,) in table.map(list(missing), partial(profile_batches, missing=missing), "profiles binary").collect():
             n_rows, profiles = pickle.loads(cell)
             self.n_rows += n_rows
@@ -41,14 +46,14 @@ class Survey:
         if (
             profile.count([Shape.PADDED])
             and profile.count([Shape.PADDED, Shape.WHOLE]) == n_known
-            and profile.is_identifier
+            and profile.is_identifier(self.n_rows)
         ):
             return Kind.CATEGORY
         for kind, shapes in (
             (Kind.NUMBER, {*NUMBERS, Shape.DECORATED}),
-            (Kind.TIMESTAMP if profile.has_times else Kind.DATE, DATES),
+            (Kind.TIMESTAMP if profile.has_times else Kind.DATE, {*DATES, Shape.ODD_DATE}),
         ):
-            if 2 * profile.count(shapes) >= n_known or profile.distinct_share(shapes) > 0.75:
+            if 2 * profile.count(shapes) >= n_known or profile.distinct_share(shapes) >= 2 / 3:
                 return kind
         return Kind.CATEGORY
 
@@ -60,7 +65,7 @@ class Survey:
         for shape in profile.counts.keys() - _FAMILIES.get(kind, set(Shape)):
             text, file = profile.examples[shape]
             raise InputError(
-                f"{file}, column {name!r}: {text[:80]!r} is not a {'plain number' if kind == Kind.NUMBER else 'date'}. "
+                f"{file}, column {name!r}: {text[:80]!r} is not a {'plain number' if kind == Kind.NUMBER else 'date like 2024-01-31'}. "
                 f"Mend it, or name it in --missing if it marks a gap{remedy}."
             )
         decimal = self._decimal(name) if kind == Kind.NUMBER else "."
@@ -70,8 +75,7 @@ class Survey:
     def _decimal(self, name: str) -> str:
         profile, given = self.profiles[name], {".": Shape.POINT, ",": Shape.COMMA}.get(self._settings.decimal)
         shape = self._settle(name, (Shape.POINT, Shape.COMMA), NUMBERS, given, "decimal mark")
-        has_semicolons = bool(self._table.parser and self._table.parser.header.delimiter == ";")
-        for doubt in (Shape.COMMA_OR_THOUSANDS, *[Shape.POINT_OR_THOUSANDS] * has_semicolons):
+        for doubt in (Shape.COMMA_OR_THOUSANDS, *[Shape.POINT_OR_THOUSANDS] * self._doubts_points):
             if shape is None and profile.counts[doubt]:
                 text, file = profile.examples[doubt]
                 raise InputError(

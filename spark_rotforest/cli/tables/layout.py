@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -47,12 +48,12 @@ def _header_for(text: str, delimiter: str, wanted: set[str]) -> Header | None:
     def fit(index: int) -> tuple[int, int]:
         names = records[index][0]
         n_wanted = len(wanted.intersection(map(fold, names)))
-        return n_wanted, sum(map(bool, names)) if n_wanted else len(names) > 1
+        return n_wanted, sum(map(bool, names[1:])) if n_wanted else len(names) > 1  # an index column has no name
 
     index = max(range(len(records)), key=fit)
     names, end = records[index]
     agreement = sum(len(record) == len(names) for record, _ in records[index:]) / (len(records) - index)
-    is_padded = f"{delimiter} " in text[records[index - 1][1] if index else 0 : end]
+    is_padded = f"{delimiter} " in re.sub('"[^"]*"', "", text[records[index - 1][1] if index else 0 : end])
     return Header(
         delimiter,
         tuple(names),

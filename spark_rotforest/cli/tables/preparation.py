@@ -1,9 +1,11 @@
 """From the input table to typed columns: for training by what they hold, and for scoring by what the model learnt."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+import pandas as pd
 from pyspark.sql import Column as Expression
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -18,7 +20,7 @@ from spark_rotforest.cli.tables.reading import InputTable
 from spark_rotforest.cli.tables.shapes import MISSING
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.schema import Kind, Schema
-from spark_rotforest.ml.columns import kind_of, named
+from spark_rotforest.ml.columns import fields_of, kind_of, named
 
 _TYPES = {
     Kind.NUMBER: T.DoubleType(),
@@ -36,6 +38,7 @@ class TrainingTable:
     label: str
     weight: str | None
     left_out: dict[str, str]  # with the reason
+    spelling: dict[str, Any]  # what scoring should remember of how the file was written
 
 
 def prepare_for_training(table: InputTable, settings: Settings) -> TrainingTable:
@@ -44,86 +47,101 @@ def prepare_for_training(table: InputTable, settings: Settings) -> TrainingTable
         raise InputError("--label is required. Give it as a flag, or as label in a --config file.")
     label, *weight = table.find([label, *filter(None, [settings.weight])])
     excluded, categorical = set(table.find(settings.exclude)) - {label, *weight}, set(table.find(settings.categorical))
-    names = [name for name in table.fields if name not in excluded]
-    is_text = table.format in TEXT_FORMATS
-    texts = [name for name in names if _is_string(table, name)]
+    names, is_text = [name for name in table.fields if name not in excluded], table.format in TEXT_FORMATS
     missing = {
-        name: ("", *settings.missing, *(MISSING if is_text and name not in categorical else ())) for name in texts
+        name: ("", *settings.missing, *(MISSING if is_text and name not in categorical else ()))
+        for name in names
+        if _is_string(table, name)
     }
-    survey = Survey(table, settings, missing) if texts else None
-    if survey and not survey.n_rows:
+    survey = Survey(table, settings, missing)
+    if missing and not survey.n_rows:
         raise InputError(f"{table.name} has no rows to train on. Check the export that wrote it.")
     outputs: dict[str, Reading | str] = {}
     left_out = dict.fromkeys(sorted(excluded), "named in --exclude")
     for name in names:
-        kind = (
-            Kind.CATEGORY
-            if name in categorical
-            else Kind.NUMBER
-            if name in weight
-            else kind_of(table.fields[name].dataType)
-        )
-        if survey and name in missing and table.format in TEXT_FORMATS and name not in (*categorical, *weight):
-            kind = survey.infer_kind(name, name == label)
-        reason = None if name in (label, *weight, *categorical) else _reason_to_leave_out(table, name, kind, survey)
-        if reason:
+        is_parsed = name in missing and (is_text or name in weight)
+        kind = kind_of(table.fields[name].dataType)
+        if is_parsed and name not in categorical:
+            kind = Kind.NUMBER if name in weight else survey.infer_kind(name, name == label)
+        if name not in (label, *weight, *categorical) and (reason := _reason_to_leave_out(table, name, kind, survey)):
             left_out[name] = reason
-        elif survey and kind and name in missing and (table.format in TEXT_FORMATS or name in weight):
+        elif is_parsed and kind:
             remedy = "; or name the column in --categorical or --exclude"
             outputs[name] = survey.reading(name, kind, remedy, is_label=name == label)
         else:
-            outputs[name] = name
+            outputs[name] = _as_categories(name) if name in categorical and name not in missing else name
     features = [name for name in outputs if name not in (label, *weight)]
     if not features:
         reasons = "; ".join(f"{name!r} is {reason}" for name, reason in list(left_out.items())[:5])
         raise InputError(f"No column of {table.name} is left to learn from{': ' + reasons if reasons else ''}.")
-    frame = _convert(table, outputs)
-    frame = frame.withColumns(
-        {name: named(name).cast("string") for name in categorical & outputs.keys() - missing.keys()}
-    )
-    return TrainingTable(frame, features, label, weight[0] if weight else None, left_out)
+    frame = _blank_out(_convert(table, outputs), list(outputs), settings.missing)
+    has_commas = any(isinstance(output, Reading) and output.decimal == "," for output in outputs.values())
+    spelling = {"missing": list(settings.missing), "decimalComma": has_commas}
+    return TrainingTable(frame, features, label, weight[0] if weight else None, left_out, spelling)
 
 
-def _reason_to_leave_out(table: InputTable, name: str, kind: Kind | None, survey: Survey | None) -> str | None:
-    profile = survey.profiles.get(name) if survey else None
+def _reason_to_leave_out(table: InputTable, name: str, kind: Kind | None, survey: Survey) -> str | None:
+    profile = survey.profiles.get(name)
     if kind is None:
         return f"of a type that cannot be a feature ({table.fields[name].dataType.typeName()})"
     if name in table.unnamed:
         return "without a name in the header, like a row number"
     if profile and not profile.count():
         return "empty"
-    if profile and kind == Kind.CATEGORY and profile.is_identifier:
+    if profile and kind == Kind.CATEGORY and profile.is_identifier(survey.n_rows):
         return "an identifier: nearly every row has its own text (--categorical keeps it)"
     return None
 
 
-def prepare_for_scoring(table: InputTable, settings: Settings, schema: Schema) -> tuple[DataFrame, dict[str, str]]:
+def prepare_for_scoring(
+    table: InputTable, settings: Settings, schema: Schema, spelling: dict[str, Any]
+) -> tuple[DataFrame, dict[str, str]]:
     """The model's columns under its own names, with every input column under a stand-in; and each one's stand-in."""
     sources = dict(zip(table.find(schema.names), schema.columns, strict=True))
     if len(sources) < len(schema.columns):
         raise InputError(
             f"Two of the model's columns differ only in case, and {table.name} has just one. Add the other."
         )
+    markers = (*settings.missing, *spelling.get("missing", ()))
     missing = {
-        name: tuple(text for text in ("", *MISSING) if text not in column.levels) + tuple(settings.missing)
+        name: (*(text for text in ("", *MISSING) if text not in column.levels), *markers)
         for name, column in sources.items()
         if _is_string(table, name)
         and column.kind != Kind.VECTOR
         and (table.format in TEXT_FORMATS or column.kind != Kind.CATEGORY)
     }
-    survey = Survey(table, settings, missing) if missing else None
+    survey = Survey(table, settings, missing, doubts_points=spelling.get("decimalComma", False))
     stand_ins = {name: f"rotforest input {place}" for place, name in enumerate(table.fields)}
     outputs: dict[str, Reading | str] = {name: name for name in ORIGIN}
     outputs.update((stand_in, name) for name, stand_in in stand_ins.items())
     for name, column in sources.items():
-        remedy = f", since the model learnt this column as a {column.kind}"
-        outputs[column.name] = (
-            survey.reading(name, column.kind, remedy, column.levels) if survey and name in missing else name
-        )
-    frame = _convert(table, outputs)
+        if name in missing:
+            remedy = f", since the model learnt this column as a {column.kind}"
+            outputs[column.name] = survey.reading(name, column.kind, remedy, column.levels)
+        else:
+            is_coded = column.kind == Kind.CATEGORY and not _is_string(table, name)
+            outputs[column.name] = _as_categories(name) if is_coded else name
+    frame = _blank_out(_convert(table, outputs), schema.names, markers)
     if table.format == "libsvm":
         frame = frame.withColumn(schema.names[0], _resized(named(schema.names[0]), schema.n_cells))
     return frame, stand_ins
+
+
+def _as_categories(name: str) -> Reading:
+    """A typed column's values as levels, spelt as the core spells them."""
+    return Reading(name, Kind.CATEGORY, missing=("nan",))
+
+
+def _blank_out(frame: DataFrame, names: Sequence[str], markers: Sequence[str]) -> DataFrame:
+    """Null for the --missing markers in typed columns, where -999 also stands for -999.0."""
+    if not markers:
+        return frame
+    numbers = pd.to_numeric(pd.Series(markers), errors="coerce").dropna().tolist()
+    values: dict[Kind | None, list[Any]] = {Kind.NUMBER: numbers, Kind.CATEGORY: list(markers)}
+    found = {field.name: values.get(kind_of(field.dataType)) for field in fields_of(frame, names)}
+    return frame.withColumns(
+        {name: F.when(~named(name).isin(gaps), named(name)) for name, gaps in found.items() if gaps}
+    )
 
 
 def _is_string(table: InputTable, name: str) -> bool:

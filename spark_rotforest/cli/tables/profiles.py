@@ -40,11 +40,12 @@ class Profile:
         found = shapes_of(self.sample.texts)
         return float(np.isin(found, [shape.value for shape in shapes]).sum() / max(len(found), 1))
 
-    @property
-    def is_identifier(self) -> bool:
+    def is_identifier(self, n_rows: int) -> bool:
         """Whether nearly every row has a text of its own."""
-        counts = self.sample.counts
-        return len(counts) >= _FEWEST_IDENTIFIED and len(counts) >= 0.95 * counts.sum()
+        codes, counts = self.sample.codes, self.sample.counts
+        # The sample can miss one very common text, but then the spacing of its codes shows too few distinct ones.
+        n_distinct = len(codes) if len(codes) < _N_SAMPLED else _N_SAMPLED * 2**52 / codes[-1]
+        return len(codes) >= max(_FEWEST_IDENTIFIED, 0.95 * counts.sum()) and n_distinct >= 0.75 * n_rows
 
 
 def profile(raw: pa.Array, files: pa.Array, missing: Sequence[str]) -> Profile:

@@ -23,6 +23,7 @@ class Shape(Enum):
     DAY_FIRST = auto()
     MONTH_FIRST = auto()
     DAY_OR_MONTH_FIRST = auto()
+    ODD_DATE = auto()  # 24-01-31, or a zone's name
     BOOLEAN = auto()
     WORD = auto()
 
@@ -35,7 +36,7 @@ _DIGITS = r"\d[\d., ']*"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\\.?"
 _TIME = r"([T, ]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?))?)?"
 _UP_TO_12, _OVER_12 = "(0?[1-9]|1[0-2])", r"(1[3-9]|2\d|3[01])"
-_YEAR = r"([-/.]\d{4}|[-/]\d\d)"
+_YEAR = r"([-/.]\d{4}|/\d\d)"
 
 
 def _decimal(mark: str, thousands: str) -> str:
@@ -51,15 +52,16 @@ _PATTERNS = {
     Shape.POINT: _decimal(".", ","),
     Shape.COMMA: _decimal(",", "."),
     Shape.DATE: rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?\.?[- ]{_MONTH}[-, ]+(\d\d)?\d\d|{_MONTH} \d\d?,? \d{{4}}){_TIME}",
-    Shape.DAY_FIRST: f"{_OVER_12}[-/.]{_UP_TO_12}{_YEAR}{_TIME}",
+    Shape.DAY_FIRST: rf"{_OVER_12}([-/.]{_UP_TO_12}{_YEAR}|\.(0\d|1[0-2])\.\d\d){_TIME}",
     Shape.MONTH_FIRST: f"{_UP_TO_12}[-/.]{_OVER_12}{_YEAR}{_TIME}",
-    Shape.DAY_OR_MONTH_FIRST: f"{_UP_TO_12}[-/.]{_UP_TO_12}{_YEAR}{_TIME}",
+    Shape.DAY_OR_MONTH_FIRST: rf"({_UP_TO_12}[-/.]{_UP_TO_12}{_YEAR}|((0\d|1[0-2])\.){{2}}\d\d){_TIME}",
+    Shape.ODD_DATE: rf"\d\d-\d\d-\d\d{_TIME}|\d+[-/.]\d+[-/.]\d+[T ]\d\d?:\d\d.*|\d\d{_MONTH}\d{{4}}",
     Shape.BOOLEAN: "true|false",
     Shape.DECORATED: "|".join(
         (
             rf"{_SIGN}(\p{{Sc}} ?-?{_DIGITS}|{_DIGITS}(\p{{Sc}}|%|-))",
             rf"\(\p{{Sc}}?{_DIGITS}\)",
-            rf"{_SIGN}[\d,]*\d[.,]\d+ ?\pL{{1,4}}",  # a fraction with a unit
+            rf"{_SIGN}[\d,]*\d[.,]\d+ ?\pL{{1,4}}|{_SIGN}\d+ \pL{{1,3}}",  # with a unit
             rf"{_SIGN}\d\d?(,\d\d)+,\d{{3}}(\.\d+)?",  # lakhs
         )
     ),

@@ -29,21 +29,24 @@ FORMAT_VERSION = 1
 SPARK_MODEL_CLASS = "spark_rotforest.ml.classification.RotationForestClassificationModel"
 
 _ARRAYS_FOLDER = re.compile(r"arrays-[0-9a-f]{32}")
-_STAGE_KEYS = ("uid", "paramMap", "labelAttribute", "classThresholds")
+_STAGE_KEYS = ("uid", "paramMap", "labelAttribute", "classThresholds", "spelling")
 _PIECE_BYTES = 1 << 20
 _FILE_BYTES = 16 << 20
 
 Metadata = dict[str, Any]
 
 
-def check_destination(folder: Folder, overwrite: bool, remedy: str) -> None:
-    """Refuse to save where something would be lost. `remedy` says how this interface asks for overwriting."""
+def check_destination(folder: Folder, overwrite: bool, remedy: str, any_stage: bool = False) -> None:
+    """Refuse to save where something would be lost. `remedy` says how this interface asks for overwriting.
+
+    With `any_stage`, other Spark stages count as models too, as they do for Spark's own writers.
+    """
     names = [name for name in folder.names() if not _ARRAYS_FOLDER.fullmatch(name)]
-    has_model = bool(_parts(folder, "metadata"))
+    has_model = bool(_parts(folder, "metadata")) and (any_stage or len(names) < len(folder.names()))
     if has_model and not overwrite:
         raise InputError(f"{folder} already exists. Choose another path, or {remedy}.")
-    if not has_model and names not in ([], ["metadata"]):
-        raise InputError(f"{folder} already exists and is not a saved model. Choose a new or empty folder.")
+    if not has_model and names and (names != ["metadata"] or _parts(folder, "metadata")):
+        raise InputError(f"{folder} already exists and is not a saved forest. Choose a new or empty folder.")
 
 
 def save_forest(forest: Forest, folder: Folder, stage: Metadata | None = None) -> None:

@@ -157,6 +157,27 @@ def test_a_header_alone_scores_to_a_header(rotforest):
     assert list(pd.read_csv("out.csv")) == [*TABLE, "prediction", "probability_no", "probability_yes"]
 
 
+@pytest.mark.parametrize("name", ["in.csv", "in.parquet"])
+def test_missing_markers_and_categories_are_remembered(rotforest, name):
+    table = pd.DataFrame({"income": X.income.fillna(-999.0), "grade": (X.age % 3) * 1.0, "churn": y})
+    table.to_csv(name, index=False) if name == "in.csv" else table.to_parquet(name)
+    rotforest(TRAIN, name, "--missing", "-999", "--categorical", "grade")
+    said = rotforest(PREDICT, name, "--model", "model")
+    assert f"Missing cells: {X.income.isna().sum()} (income" in said
+    assert "Unseen categories: 0" in said
+
+
+def test_a_model_trained_on_decimal_commas_doubts_a_point(rotforest):
+    rotforest(TRAIN, write("in.tsv", TABLE[["income", "churn"]].to_csv(index=False, sep="\t", decimal=",")))
+    assert "--decimal" in rotforest(PREDICT, write("new.tsv", "income\tnote\n1.234\tx\n"), "--model", "model", status=2)
+
+
+def test_one_common_text_or_mostly_gaps_is_no_identifier(rotforest):
+    own = pd.Series([f"u{row}" for row in range(30_000)]).where(np.arange(30_000) % 5 == 0)
+    table = pd.DataFrame({"referrer": own.fillna("direct"), "refund": own, "churn": own.isna()})
+    assert "Left out" not in rotforest(TRAIN, write("in.csv", table.to_csv(index=False)))
+
+
 def test_train_says_what_it_made_of_each_column(rotforest):
     ids = {"name": [f"n{row}" for row in range(240)], "code": [f"{row:05d}" for row in range(240)], "blank": None}
     said = rotforest(TRAIN, write("in.csv", TABLE.assign(**ids).to_csv(index=False)), "--categorical", "age")

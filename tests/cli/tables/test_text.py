@@ -38,6 +38,14 @@ def test_layouts(text):
     assert parse(text) == {"a": ["1"], "b": ["x y"]}
 
 
+def test_a_label_that_is_also_a_value_does_not_move_the_header():
+    assert find_header(",len,spam\n0,12,ham\n1,55,spam\n", ["spam"], None).names == ("", "len", "spam")
+
+
+def test_a_separator_inside_a_quoted_name_is_not_padding():
+    assert parse('a,"b, c"\n1,"x, ""y"""\n') == {"a": ["1"], "b, c": ['x, "y"']}
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("seed", range(6))
 def test_any_cells_survive_any_batching(seed, encoding):
@@ -69,8 +77,9 @@ SHAPES = {
     Shape.COMMA: ["0,123", "1.234,5", "1 234,5"],
     Shape.POINT_OR_THOUSANDS: ["1.234"],
     Shape.COMMA_OR_THOUSANDS: ["-12,345"],
-    Shape.DECORATED: ["$1,200", "12%", "(3.5)", "3-", "1.5 kg"],
-    Shape.DAY_FIRST: ["31/01/2024"],
+    Shape.DECORATED: ["$1,200", "12%", "(3.5)", "3-", "1.5 kg", "12 kg"],
+    Shape.ODD_DATE: ["24-01-31", "2024-01-31 10:30:00 CET", "31JAN2024"],
+    Shape.DAY_FIRST: ["31/01/2024", "31.01.24"],
     Shape.MONTH_FIRST: ["1/31/24 1:05 PM"],
     Shape.DAY_OR_MONTH_FIRST: ["01.02.2024"],
     Shape.WORD: ["10-19", "4x4", "+", ".", "May", "1.2.3", "12:30", "10.0.0.1"],
@@ -105,6 +114,7 @@ def test_numbers():
         ("2024/2/1 13:05", True),
         ("2024-02-01 22:05:00+09:00", False),
         ("01.02.2024 13:05", True),
+        ("01.02.24 13:05", True),
         ("2/1/24 1:05 PM", False),
         ("1 Feb 2024 13:05", False),
         ("01-Feb-24 13:05", False),
