@@ -64,8 +64,9 @@ class Survey:
         profile = self.profiles[name]
         for shape in profile.counts.keys() - _FAMILIES.get(kind, set(Shape)):
             text, file = profile.examples[shape]
+            wanted = "plain number" if kind == Kind.NUMBER else "date like 2024-01-31"
             raise InputError(
-                f"{file}, column {name!r}: {text[:80]!r} is not a {'plain number' if kind == Kind.NUMBER else 'date like 2024-01-31'}. "
+                f"{file}, column {name!r}: {text[:80]!r} is not a {wanted}. "
                 f"Mend it, or name it in --missing if it marks a gap{remedy}."
             )
         decimal = self._decimal(name) if kind == Kind.NUMBER else "."
