@@ -168,8 +168,12 @@ def test_pruning_matches_a_recursive_twin(seed):
 
 def test_smoothing_in_a_worked_example():
     X, y = np.arange(4.0)[:, None], np.array([0, 0, 1, 1])
-    # Four rows gain one bit each, so the leaf keeps 4 / (4 + 6) of its vote and the root's even shares get the rest.
-    np.testing.assert_allclose(naive.leaf_vector(grow(X, y, leaf_smoothing=6.0), -1, 2), [0.7, 0.3], atol=1e-6)
+    # Four rows gain one bit each, and the leaf has two. The root's even shares get what it does not keep.
+    evidence = 4 + (2 / 32) ** 2
+    kept = evidence / (evidence + 6)
+    np.testing.assert_allclose(
+        naive.leaf_vector(grow(X, y, leaf_smoothing=6.0), -1, 2), [0.5 + kept / 2, 0.5 - kept / 2], atol=1e-6
+    )
 
 
 def test_a_tree_with_more_tallies_than_expected_is_grown_again():

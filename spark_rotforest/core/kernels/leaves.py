@@ -8,7 +8,7 @@ from spark_rotforest.core.kernels.workspace import Nodes, Tallies
 # A class that a leaf only inherits is dropped below this probability, which keeps leaves sparse.
 SMALLEST_INHERITED = 1 / 64
 _LEAST_HANDED_UP = 1 / 32
-_LEAST_EVIDENCE = 0.01  # so that a leaf always keeps some of its own vote
+_SURE_ROWS = 32  # a node of many more rows speaks for itself, so that its probabilities stay true
 
 
 @helper
@@ -56,7 +56,8 @@ def fill_leaves(
     """Write each leaf's classes and probabilities, and return how many there are in all.
 
     A node keeps e / (e + s) of its vote and hands the rest to its parent. The evidence e is the parent's gain times
-    its rows, and s is the greatest of the `strengths` of the leaf's classes. `blend` (zeros) and `seen` are scratch.
+    its rows, plus a term for the node's own size; s is the greatest of the `strengths` of the leaf's classes.
+    `blend` (zeros) and `seen` are scratch.
     """
     n_entries = 0
     for index in range(len(leaves)):
@@ -68,7 +69,7 @@ def fill_leaves(
             parent, handed_up = nodes.parent[node], 0.0
             if node and strength:
                 evidence = nodes.gain[parent] / _weight(nodes, tallies, parent) * nodes.n_rows[parent]
-                handed_up = vote * strength / (max(evidence, _LEAST_EVIDENCE) + strength)
+                handed_up = vote * strength / (evidence + (nodes.n_rows[node] / _SURE_ROWS) ** 2 + strength)
                 handed_up = handed_up if handed_up >= _LEAST_HANDED_UP else 0.0
             n_seen = _add_shares(nodes, tallies, node, vote - handed_up, blend, seen, n_seen)
             node, vote = parent, handed_up
