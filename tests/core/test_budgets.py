@@ -60,7 +60,7 @@ def test_probabilities_stay_true_on_sorted_duplicates_with_a_rare_class(caplog):
     values = np.repeat([[0.0], [1.0]], 100_000, axis=0)
     labels = np.concatenate([np.arange(100_000) < 100, np.arange(100_000) < 2000])
     with caplog.at_level(logging.INFO, "spark_rotforest"):
-        model = fit(values, labels, n_estimators=20, max_rows_per_tree=5000)
+        model = fit(values, labels, n_estimators=40, max_rows_per_tree=5000)  # enough to reach every row
     np.testing.assert_allclose(model.predict_proba([[0], [1]])[:, 1], [0.001, 0.02], rtol=0.1)
     assert "own sample of 5,000 of the 200,000 rows" in caplog.text
     assert "own sample of 5,000" in str(model.describe())
