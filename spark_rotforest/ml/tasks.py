@@ -84,10 +84,10 @@ def take_snapshot(batches: Batches, schema: Schema, token: str) -> Iterator[pa.R
 
     `token` makes each fit's plan unique, since Spark shares one cache among equal plans.
     """
-    report, context = Report(), TaskContext.get()
-    partition = context.partitionId() if context else 0
+    report, partition = Report(), 0
     try:
         for arrow in (arrow for arrow in batches if arrow.num_rows):
+            partition = arrow["partition"][0].as_py()
             weights = read_numbers(arrow["weight"]) if "weight" in arrow.schema.names else None
             n_missing = arrow["label"].is_null(nan_is_null=True).true_count
             n_bad = 0 if weights is None else count_bad_weights(weights)

@@ -35,6 +35,8 @@ def train(frame: DataFrame, schema: Schema, weight: str | None, options: Options
     spark = frame.sparkSession
     selected = {f"feature{index}": column for index, column in enumerate(select_features(frame, schema))}
     selected["label"] = select_label(*fields_of(frame, [schema.label]))
+    # Not the task's own number, which differs when a coalesced step has to recompute a lost part of the snapshot.
+    selected["partition"] = F.spark_partition_id()
     if weight:
         selected["weight"] = select_weight(*fields_of(frame, [weight]))
     take_snapshot = partial(tasks.take_snapshot, schema=schema, token=uuid.uuid4().hex)

@@ -165,6 +165,17 @@ def test_changing_rows_are_trained_on_as_one_snapshot(spark):
     assert small(featuresCols=["x"]).fit(unstable_frame(spark)).forest.provenance.n_rows == 200
 
 
+def test_a_recomputed_snapshot_gives_the_same_samples(spark, monkeypatch):
+    frame, estimator, grow = (
+        vector_frame(spark, X, y).repartition(5, "features"),
+        small(maxRowsPerTree=100),
+        training._grow,
+    )
+    expected = estimator.fit(frame).forest.predict(Table([X]))
+    monkeypatch.setattr(training, "_grow", lambda *arguments: spark.catalog.clearCache() or grow(*arguments))
+    np.testing.assert_array_equal(estimator.fit(frame).forest.predict(Table([X])), expected)
+
+
 @pytest.mark.parametrize("before", ["_plan", "_grow"])
 def test_a_lost_snapshot_is_recomputed_or_refused(spark, monkeypatch, before):
     original = getattr(training, before)
