@@ -1,23 +1,34 @@
-"""Rotation Forest for Apache Spark. The scikit-learn estimator is in `spark_rotforest.sklearn`."""
+"""Rotation Forest for Apache Spark. The scikit-learn estimators are in `spark_rotforest.sklearn`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from spark_rotforest.core.errors import InputError, ModelError
-    from spark_rotforest.ml.classification import RotationForestClassificationModel, RotationForestClassifier
-    from spark_rotforest.sklearn import load
-
-__all__ = ["InputError", "ModelError", "RotationForestClassificationModel", "RotationForestClassifier", "load"]
+    from spark_rotforest.core.errors import *  # noqa: F403
+    from spark_rotforest.ml.classification import *  # noqa: F403
+    from spark_rotforest.ml.multilabel import *  # noqa: F403
+    from spark_rotforest.ml.regression import *  # noqa: F403
+    from spark_rotforest.sklearn import load as load
 
 # Names load on first use: a worker needs neither pyspark.ml nor scikit-learn, and `load` needs no Spark.
 _HOMES = {
     "InputError": "core.errors",
     "ModelError": "core.errors",
-    "RotationForestClassificationModel": "ml.classification",
     "RotationForestClassifier": "ml.classification",
+    "RotationForestClassificationModel": "ml.classification",
+    "RotationBoostClassifier": "ml.classification",
+    "RotationBoostClassificationModel": "ml.classification",
+    "RotationForestMultiLabelClassifier": "ml.multilabel",
+    "RotationForestMultiLabelModel": "ml.multilabel",
+    "RotationForestRegressor": "ml.regression",
+    "RotationForestRegressionModel": "ml.regression",
+    "LocalLinearForestRegressor": "ml.regression",
+    "LocalLinearForestRegressionModel": "ml.regression",
     "load": "sklearn",
 }
+
+if not TYPE_CHECKING:  # editors would take a computed list for an empty one
+    __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
@@ -27,4 +38,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *_HOMES})

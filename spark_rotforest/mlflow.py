@@ -9,7 +9,6 @@ import pandas as pd
 
 from spark_rotforest.core.saving.files import save_forest
 from spark_rotforest.core.saving.folders import LocalFolder
-from spark_rotforest.core.target import best_classes
 from spark_rotforest.sklearn import load
 
 # This package is not listed: under its name an index might serve someone else's.
@@ -37,12 +36,10 @@ class _Pyfunc:
         return self._model
 
     def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
-        """`prediction`, then one `probability_<class>` column a class."""
-        model, probabilities = self._model, self._model.predict_proba(model_input)
-        index = model_input.index if isinstance(model_input, pd.DataFrame) else None
-        scores = pd.DataFrame(probabilities, index, model.forest_.target.probability_names())
-        scores.insert(0, "prediction", model.classes_[best_classes(probabilities, model.thresholds_)])
-        return scores
+        """The columns that `rotforest predict` adds."""
+        model, index = self._model, model_input.index if isinstance(model_input, pd.DataFrame) else None
+        columns = model.forest_.target.columns(model._scores(model_input), getattr(model, "thresholds_", None))
+        return pd.DataFrame(columns, index)
 
 
 def _load_pyfunc(path: str) -> _Pyfunc:

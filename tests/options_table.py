@@ -1,15 +1,19 @@
 """The reference table of docs/options.md. Run this file to print it."""
 
-from spark_rotforest.cli.settings import option_setting
+from spark_rotforest.cli.settings import flag_of
 from spark_rotforest.core.options import OPTIONS
+from spark_rotforest.core.relatives import RELATIVES, defaults_text
+
+LETTERS = {"C": "classifier", "R": "regressor", "M": "multilabel", "B": "booster", "L": "local_linear"}
 
 
 def options_table():
-    lines = ["| Spark | scikit-learn | Flag | Default | Meaning |", "|---|---|---|---|---|"]
+    lines = ["| Spark | scikit-learn | Flag | For | Default | Meaning |", "|---|---|---|---|---|---|"]
     for option in OPTIONS:
-        names = " | ".join(f"`{name}`" for name in (option.spark_name, option.name, option_setting(option).flag))
-        default = "unset" if option.default is None else option.default
-        lines.append(f"| {names} | {default} | {option.about} Takes {option.domain.text}. |")
+        names = " | ".join(f"`{name}`" for name in (option.spark_name, option.name, flag_of(option)))
+        users = " ".join(letter for letter, each in LETTERS.items() if option.name not in RELATIVES[each].lacks)
+        users = "all" if len(users.split()) == len(RELATIVES) else users
+        lines.append(f"| {names} | {users} | {defaults_text(option)} | {option.about} Takes {option.domain.text}. |")
     return "\n".join(lines)
 
 

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 
+from spark_rotforest.cli.settings import flag_of
+from spark_rotforest.core.options import OPTIONS
 from spark_rotforest.sklearn import RotationForestClassifier
 
 ROOT = Path(__file__).parent.parent
@@ -33,25 +35,50 @@ def probabilities(scored):
     return np.array([row[0].toArray() for row in scored.select("probability").collect()])
 
 
-# A value for each option that must change the forest.
+# A value for each option that must change a fit, in the relatives that have it.
 CHANGED_OPTIONS = {
     "n_estimators": 3,
+    "rotation": ["pca", "random"],
     "n_features_per_subset": 2,
     "n_feature_subsets": 2,
     "sample_fraction": 0.3,
+    "subspace_fraction": 0.8,
+    "max_features": 0.5,
+    "bootstrap": True,
+    "max_samples": 0.9,
     "criterion": "gain_ratio",
-    "max_depth": 5,
+    "max_depth": 4,
     "min_samples_leaf": 4,
-    "min_weight_fraction_leaf": 0.02,
+    "min_weight_fraction_leaf": 0.04,
     "min_info_gain": 0.2,
-    "max_leaf_nodes": 12,
+    "max_leaf_nodes": 8,
     "max_rows_per_tree": 150,
     "pruning_confidence": 0.1,
     "leaf_smoothing": 0.5,
     "max_categories": 2,
     "class_weight": "balanced",
+    "time_limit": 1e-6,
+    "boosting": "multiboost",
+    "n_rounds": 3,
+    "learning_rate": 0.5,
+    "ridge_penalty": 0.5,
+    "max_stored_rows": 150,
     "random_state": 7,
 }
+
+
+def changed_together(relative, left_out="n_feature_subsets"):
+    """As many changed options as go together, and give the same forest on any number of workers."""
+    changed = CHANGED_OPTIONS | {"time_limit": 1e6, "trees_per_update": 2, "max_trees": 4, "min_info_gain": 0.01}
+    return {o.name: changed[o.name] for o in relative.options if o.name in changed and o.name != left_out}
+
+
+def as_arguments(options):
+    arguments = []
+    for option in (option for option in OPTIONS if option.name in options):
+        value = options[option.name]
+        arguments += [flag_of(option), *map(str, [] if value is True else np.atleast_1d(value))]
+    return arguments
 
 
 def raw_table(n_rows=240, seed=0):
@@ -71,3 +98,18 @@ def raw_table(n_rows=240, seed=0):
     for column in ("income", "city", "joined"):
         table.loc[random.integers(n_rows, size=n_rows // 20), column] = None
     return table, pd.Series(np.where(score > 1.5, "yes", "no"), name="churn")
+
+
+def raw_problem(task, n_rows=240, seed=0):
+    """The raw table, with a frame of label columns for the task."""
+    table, churn = raw_table(n_rows, seed)
+    noise = np.random.default_rng(seed).normal(size=n_rows)
+    labels = {
+        "classification": {"churn": churn},
+        "regression": {
+            "spend": table.age * 10.0 + 300 * table.member + noise * 20,
+            "risk": (churn == "yes") + noise / 9,
+        },
+        "multilabel": {"leaves": churn == "yes", "old": table.age + noise * 5 > 60, "rich": table.income > 5000},
+    }
+    return table, pd.DataFrame(labels[task])

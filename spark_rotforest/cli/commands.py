@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from spark_rotforest.cli.settings import OPTION_SETTINGS, SPARK_SETTINGS, Setting
 from spark_rotforest.cli.tables.formats import INPUT_FORMATS, OUTPUT_FORMATS
+from spark_rotforest.core.schema import Task
 
 
 class Command(NamedTuple):
@@ -26,6 +27,7 @@ _INPUT = (
     Setting("skip_ragged", "Leave out CSV rows with too many or too few cells.", bool, default=False),
     Setting("number_duplicates", "Call a CSV file's second column x by the name x_2.", bool, default=False),
 )
+_MODEL = Setting("model", "A saved model's folder.", metavar="DIR", required=True)
 
 COMMANDS = {
     "demo": Command(
@@ -36,7 +38,9 @@ COMMANDS = {
         "Fit a forest on all rows of a table and save it.",
         (
             *_INPUT,
-            Setting("label", "The column to predict. ARFF and LIBSVM files have a default.", metavar="COL"),
+            Setting("label", "The column or columns to predict. ARFF and LIBSVM have a default.", list, "COL", ()),
+            Setting("task", "What to predict. It is told from the label if not given.", choices=tuple(map(str, Task))),
+            Setting("local_linear", "Regress locally; the model then holds training rows.", bool, default=False),
             Setting("model", "The folder to save the model in.", metavar="DIR", required=True),
             Setting("exclude", "Columns to leave out.", list, "COL", ()),
             Setting("categorical", "Columns to read as categories, whatever they look like.", list, "COL", ()),
@@ -47,15 +51,32 @@ COMMANDS = {
             *SPARK_SETTINGS,
         ),
     ),
-    "predict": Command(
-        "Write every input column, the prediction, and a probability for each class.",
+    "update": Command(
+        "Add trees that learn new rows to a saved model, and retire its oldest.",
         (
             *_INPUT,
-            Setting("model", "A saved model's folder.", metavar="DIR", required=True),
+            _MODEL,
+            Setting("output", "The folder to save the updated model in.", metavar="DIR"),
+            Setting("overwrite", "Replace the model at --output or, without that, the old one.", bool, default=False),
+            Setting("weight", "A column of row weights; by default, the one in training.", metavar="COL"),
+            *(
+                setting
+                for setting in OPTION_SETTINGS
+                if setting.name in ("trees_per_update", "max_trees", "time_limit")
+            ),
+            *SPARK_SETTINGS,
+        ),
+    ),
+    "predict": Command(
+        "Write every input column, the prediction, and a probability for each class or label.",
+        (
+            *_INPUT,
+            _MODEL,
             Setting(
                 "output", "One file if it has an extension, and otherwise a folder.", metavar="PATH", required=True
             ),
             Setting("output_format", "The output's format, if its extension does not say.", choices=OUTPUT_FORMATS),
+            Setting("spread", "For a regression, also write the trees' standard deviation.", bool, default=False),
             Setting("prefix", "Text to put before the new columns' names.", metavar="TEXT", default=""),
             Setting("overwrite", "Replace an output that exists.", bool, default=False),
             Setting(
@@ -67,7 +88,7 @@ COMMANDS = {
     "describe": Command(
         "Show a model's columns, classes, options and tree sizes, without starting Spark.",
         (
-            Setting("model", "A saved model's folder.", metavar="DIR", required=True),
+            _MODEL,
             Setting("json", "Print JSON.", bool, default=False),
         ),
     ),

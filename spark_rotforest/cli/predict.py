@@ -1,12 +1,10 @@
 """rotforest predict."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from pyspark.accumulators import AddingAccumulatorParam
-from pyspark.ml.functions import vector_to_array
-from pyspark.sql import Column
-from pyspark.sql import functions as F
 
 from spark_rotforest.cli.progress import log, showing_progress
 from spark_rotforest.cli.session import start_spark
@@ -19,27 +17,28 @@ from spark_rotforest.core.audit import Audit
 from spark_rotforest.core.description import printable
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.schema import quote_all
-from spark_rotforest.ml.classification import RotationForestClassificationModel
+from spark_rotforest.ml import producers
 from spark_rotforest.ml.hadoop import HadoopPath
+from spark_rotforest.ml.scoring import Producer, score
+from spark_rotforest.ml.stages import ForestModel
 
 
 def run(settings: Settings) -> None:
     spark = start_spark(settings)
     with showing_progress(spark):
         log.info("loading the model")
-        model = RotationForestClassificationModel.load(settings.model)
-        schema = model._input_schema()
+        model = ForestModel.load(settings.model)
+        schema, wanted = model.input_schema(), _producers(model, settings)
         table = read_input(spark, settings, schema.names)
         destination = Destination(spark, settings, [*table.paths, HadoopPath(spark, settings.model)])
-        model.setPredictionCol("rotforest guess").setProbabilityCol("rotforest chances")
-        model.setRawPredictionCol("").setLeafCol("")
-        added = _new_columns(model, settings.prefix)
+        frame, stand_ins = prepare_for_scoring(table, settings, schema, model.spelling)
+        audit = spark.sparkContext.accumulator(Audit(), AddingAccumulatorParam[Any](Audit()))
+        scored, columns = score(frame, model.forest, schema, wanted, audit)
+        added = [settings.prefix + name for name in columns]
         if taken := [name for name in added if name in table.fields]:
             raise InputError(f"The input already has {quote_all(taken)}. Add --prefix to name the new columns apart.")
-        frame, stand_ins = prepare_for_scoring(table, settings, schema, model._spelling)
         log.info("scoring")
-        audit = spark.sparkContext.accumulator(Audit(), AddingAccumulatorParam[Any](Audit()))
-        scored = model._transform(frame, audit).select(*stand_ins.values(), *added.values(), *ORIGIN)
+        scored = scored.select(*stand_ins.values(), *columns.values(), *ORIGIN)
         destination.write(scored.toDF(*stand_ins, *added, *ORIGIN))
     met, zeros = audit.value, np.zeros(len(schema.columns), int)
     has_rare = any(
@@ -58,10 +57,7 @@ def _by_column(counts: np.ndarray, names: list[str], most: int = 10) -> str:
     return f"{counts.sum():,} ({details})" if leading else "0"
 
 
-def _new_columns(model: RotationForestClassificationModel, prefix: str) -> dict[str, Column]:
-    classes, guess = model.forest.target.classes, F.col(model.getPredictionCol())
-    chances = vector_to_array(F.col(model.getProbabilityCol()))
-    columns = {f"{prefix}prediction": guess.cast("long") if type(classes[0]) is int else guess}
-    for name, slot in zip(model.forest.target.probability_names(), model._slots.places, strict=True):
-        columns[prefix + name] = chances[slot]
-    return columns
+def _producers(model: ForestModel, settings: Settings) -> list[Producer]:
+    if settings.spread and not model.hasParam("spreadCol"):
+        raise InputError(f"--spread is for a plain regressor, and this is a {model.relative.title}. Remove it.")
+    return [partial(producers.flat_scores, model.class_thresholds())] + [producers.flat_spread] * settings.spread

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
+from spark_rotforest.core.domains import Domain
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.options import OPTIONS, Option, Options, make_options, refuse_unknown
+from spark_rotforest.core.options import OPTIONS, Option, refuse_unknown
+from spark_rotforest.core.relatives import defaults_text
 
 Settings = argparse.Namespace
 
@@ -23,6 +25,7 @@ class Setting:
     default: Any = None
     required: bool = False
     choices: Sequence[str] | None = None
+    domain: Domain | None = None
 
     @property
     def flag(self) -> str:
@@ -30,6 +33,8 @@ class Setting:
 
     def check(self, value: Any, file: str) -> Any:
         """A value from a TOML file."""
+        if self.domain and self.domain.read(value) is not None:
+            return value
         value = [value] if self.kind is list and isinstance(value, str) else value
         value = float(value) if self.kind is float and type(value) is int else value
         fits = type(value) is self.kind and (not self.choices or value in self.choices)
@@ -40,11 +45,20 @@ class Setting:
         return value
 
 
+def _key_of(option: Option) -> str:
+    return re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), option.spark_name)
+
+
+def flag_of(option: Option) -> str:
+    return "--" + _key_of(option).replace("_", "-")
+
+
 def option_setting(option: Option) -> Setting:
-    name = re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), option.spark_name)
-    metavar = {int: "N", float: "X"}.get(option.domain.kind, "NAME")
-    about = option.about + (f" Takes {option.domain.text}." if option.domain.kind is str else "")
-    return Setting(name, about, option.domain.kind, metavar, option.default)
+    """It has no default of its own, since that depends on the estimator."""
+    kind, defaults = option.domain.kind, defaults_text(option)
+    about = option.about + (f" Takes {option.domain.text}." if kind in (str, list) else "")
+    about += f" Default: {defaults}." if defaults != "unset" and option.name != "boosting" else ""
+    return Setting(_key_of(option), about, kind, {int: "N", float: "X"}.get(kind, "NAME"), domain=option.domain)
 
 
 OPTION_SETTINGS = tuple(map(option_setting, OPTIONS))
@@ -56,9 +70,10 @@ SPARK_SETTINGS = (
 )
 
 
-def options_of(settings: Settings) -> Options:
-    values = {setting.flag: getattr(settings, setting.name) for setting in OPTION_SETTINGS}
-    return make_options(values, lambda option: option_setting(option).flag)
+def given_options(settings: Settings) -> dict[str, Any]:
+    """The options that the user set, checked one by one, under their flags."""
+    values = ((option, getattr(settings, _key_of(option), None)) for option in OPTIONS)
+    return {flag_of(option): option.check(value, flag_of(option)) for option, value in values if value is not None}
 
 
 class Parser(argparse.ArgumentParser):

@@ -1,12 +1,14 @@
 """Labelled rows on their way into training: a whole local table, or one Arrow batch of a Spark partition."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from spark_rotforest.core.kernels.hashing import derive, hash_rows
+from spark_rotforest.core.kernels.hashing import derive, hash_rows, mix
+from spark_rotforest.core.labels import Labels
 from spark_rotforest.core.seeds import children
 from spark_rotforest.core.table import Table
 
@@ -14,33 +16,36 @@ from spark_rotforest.core.table import Table
 @dataclass(frozen=True)
 class Batch:
     table: Table
-    classes: list[Any]  # the labels that occur, ascending
-    labels: np.ndarray  # places in `classes`
+    labels: Labels
     weights: np.ndarray | None  # float64, positive
-    hashes: np.ndarray  # of each row's features
+    hashes: np.ndarray  # of each row's features, and its values if it has any
     order: np.ndarray  # the canonical order of the rows
 
     def fingerprint(self) -> int:
         """A sum over the rows, so that it adds up across batches in any order."""
-        label_bits = np.array([zlib.crc32(repr(label).encode()) for label in self.classes], np.uint64)
-        rows = derive(self.hashes, label_bits[self.labels])
+        rows = derive(self.hashes, _codes(self.labels.classes)[self.labels.places])
         return int((rows if self.weights is None else derive(rows, self.weights.view(np.uint64))).sum())
 
 
-def make_batch(table: Table, classes: list[Any], labels: np.ndarray, weights: np.ndarray | None) -> Batch:
+def make_batch(table: Table, labels: Labels, weights: np.ndarray | None) -> Batch:
     """Hash and order the rows, leaving out those without weight."""
     if weights is not None and not weights.all():
         kept = np.flatnonzero(weights)
-        table, labels, weights = table.take(kept), labels[kept], weights[kept]
-    hashes = row_hashes(table)
-    return Batch(table, classes, labels, weights, hashes, canonical_order(labels, hashes, weights))
+        table, labels, weights = table.take(kept), labels.take(kept), weights[kept]
+    hashes = row_hashes(table, children(np.zeros(1, np.uint64), np.arange(table.width))[0])
+    if labels.values is not None:  # zeros add nothing to a hash, so batches need not list the same outputs
+        hashes = derive(hashes, row_hashes(Table([labels.values]), mix(_codes(labels.outputs))))
+    return Batch(table, labels, weights, hashes, canonical_order(labels.places, hashes, weights))
 
 
-def row_hashes(table: Table) -> np.ndarray:
+def _codes(labels: Sequence[Any]) -> np.ndarray:
+    return np.array([zlib.crc32(repr(label).encode()) for label in labels], np.uint64)
+
+
+def row_hashes(table: Table, column_salts: np.ndarray) -> np.ndarray:
     hashes = np.empty(len(table), np.uint64)
-    salts = children(np.zeros(1, np.uint64), table.width)[0]
     for rows, cells in table.chunks():
-        hash_rows(cells, salts, hashes[rows])
+        hash_rows(cells, column_salts, hashes[rows])
     return hashes
 
 

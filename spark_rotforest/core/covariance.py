@@ -1,15 +1,19 @@
 """Step 2: every subset's covariance, for all trees in one pass, as moments that add up exactly."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from spark_rotforest.core.kernels.moments import MOST_DRAWS, Pooled, add_moments, allocate_chunk
+from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.options import Options
+from spark_rotforest.core.rotation import draw_subsets, make_rotations, principal_axes
 from spark_rotforest.core.rows import EncodedRows, Keys
 from spark_rotforest.core.seeds import Purpose, children, member_seeds
 from spark_rotforest.core.summary import ClassSummary, pool_size
+from spark_rotforest.core.target import Target
 
 _ALL_HASHES = 2**64 - 1
 
@@ -32,24 +36,40 @@ def choose_pool(classes: list[ClassSummary], heaviest: np.ndarray) -> Pool:
     return Pool(last_hashes, factors / (factors * heaviest).max())
 
 
-class Moments:
-    """For each subset, the lower triangle of a matrix over its columns and, last, the constant 1."""
+def pool_rows(keys: Keys, factors: np.ndarray, target: Target) -> Pooled:
+    """`factors` multiplies the weights of each class."""
+    roots = np.sqrt(factors[keys.labels] * (1 if keys.weights is None else keys.weights))
+    lots = keys.hashes.astype(np.uint32)  # the hashes' high bits chose the pool
+    return Pooled(keys.labels, roots, lots, target.carried(keys.values))
 
-    def __init__(self, subsets: np.ndarray, n_columns: int, options: Options) -> None:
-        n_members, n_subsets, size = subsets.shape
-        self.subsets, self.sums = subsets, np.zeros((n_members, n_subsets, size + 1, size + 1), np.int64)
-        self._seeds = children(member_seeds(options.random_state, n_members, Purpose.BOOTSTRAP), n_subsets).ravel()
+
+def subset_seeds(options: Options, numbers: Sequence[int], n_subsets: int) -> np.ndarray:
+    return children(member_seeds(options.random_state, numbers, Purpose.BOOTSTRAP), np.arange(n_subsets))
+
+
+class Moments:
+    """For each subset of some members, the lower triangle of a matrix over its columns and, last, the constant 1."""
+
+    def __init__(self, numbers: Sequence[int], n_columns: int, options: Options) -> None:
+        self.numbers, self.subsets = numbers, draw_subsets(n_columns, options, numbers)
+        n_members, n_subsets, size = self.subsets.shape
+        self.sums = np.zeros((n_members, n_subsets, size + 1, size + 1), np.int64)
+        self._seeds = subset_seeds(options, numbers, n_subsets).ravel()
         self._columns = np.full((len(self._seeds), size + 1), n_columns, np.uint32)
-        self._columns[:, :size] = subsets.reshape(-1, size) % (n_columns + 1)  # padding reads the constant
+        self._columns[:, :size] = self.subsets.reshape(-1, size) % (n_columns + 1)  # padding reads the constant
         self._steps = _poisson_steps(options.sample_fraction)
 
-    def add(self, rows: EncodedRows, pool: Pool) -> None:
+    def add(self, rows: EncodedRows, pool: Pool, target: Target) -> None:
         """Add pooled rows, which are sorted by class."""
-        labels, hashes, weights = rows.keys
-        roots = np.sqrt(pool.factors[labels] * (1 if weights is None else weights))
-        pooled = Pooled(labels, roots, hashes.astype(np.uint32))  # the hashes' high bits chose the pool
+        pooled = pool_rows(rows.keys, pool.factors, target)
         sums, chunk = self.sums.reshape(-1, *self.sums.shape[2:]), allocate_chunk(*rows.features.shape)
         add_moments(rows.features, pooled, len(pool.factors), self._columns, self._seeds, self._steps, chunk, sums)
+
+    def rotations(self) -> dict[int, Axes]:
+        """Step 3: each member's PCAs, from one batch of small eigenproblems."""
+        covariances = self.covariances()
+        solved = make_rotations(self.subsets, lambda chosen, size: principal_axes(covariances[chosen, :size, :size]))
+        return dict(zip(self.numbers, solved, strict=True))
 
     def covariances(self) -> np.ndarray:
         """Each subset's covariance up to a factor, in the lower triangle."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from spark_rotforest.core.forest import Forest, Provenance
+from spark_rotforest.core.local_linear import LocalLinearForest
 from spark_rotforest.core.schema import Column, Kind, quote_all
 from spark_rotforest.core.times import PARTS
 
@@ -15,32 +16,46 @@ _MOST_LISTED = 200
 
 @dataclass(frozen=True, repr=False)
 class Description:
-    label: str
-    classes: list[Any]
+    title: str
+    labels: list[str]  # the columns that it predicts
+    classes: list[Any]  # or the members of its label sets; none for a regression
     provenance: Provenance
     columns: list[dict[str, str]]  # name, kind, and use: what training made of the column
     options: dict[str, Any]
     leaves: list[int]  # of each tree
+    n_members: int  # rotations
+    n_stored_rows: int
     n_bytes: int
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    @property
+    def holding_note(self) -> str:
+        note = f"The model holds {self.n_stored_rows:,} training rows, with their targets. Guard it as you do the data."
+        return note if self.n_stored_rows else ""
 
     def columns_text(self, most: int = _MOST_LISTED) -> str:
         rows = [(printable(column["name"]), column["kind"], column["use"]) for column in self.columns]
         return aligned(rows[:most]) + (f"\n  and {len(rows) - most:,} more" if len(rows) > most else "")
 
     def __repr__(self) -> str:
+        provenance, leaves = self.provenance, self.leaves
         options = aligned([(name, "unset" if value is None else str(value)) for name, value in self.options.items()])
-        return (
-            f"Rotation Forest classifier: {self.provenance.rows_note}\n"
-            f"\nLabel: {printable(self.label)}\n"
-            f"Classes ({len(self.classes):,}): {quote_all(self.classes, _MOST_LISTED)}\n"
-            f"\nColumns ({len(self.columns):,}):\n{self.columns_text()}\n"
+        lines = [f"{self.title[0].upper()}{self.title[1:]}: {provenance.rows_note}"]
+        if provenance.n_updates:
+            retired = provenance.n_grown - self.n_members
+            lines += [f"It has been updated {provenance.n_updates:,} time(s), and has retired {retired:,} rotation(s)."]
+        lines += filter(None, [self.holding_note])
+        lines += ["", f"Label{'s' * (len(self.labels) > 1)}: {', '.join(map(printable, self.labels[:_MOST_LISTED]))}"]
+        if self.classes and self.classes != self.labels:
+            lines += [f"Classes ({len(self.classes):,}): {quote_all(self.classes, _MOST_LISTED)}"]
+        committees = f" in {self.n_members:,} committees" * (self.n_members < len(leaves))
+        return "\n".join(lines) + (
+            f"\n\nColumns ({len(self.columns):,}):\n{self.columns_text()}\n"
             f"\nOptions:\n{options}\n"
-            f"\nTrees: {len(self.leaves):,}, with {min(self.leaves):,} to {max(self.leaves):,} leaves "
-            f"(median {np.median(self.leaves):,.0f}), {self.n_bytes / 1e3:,.0f} kB in all; "
-            f"{self.provenance.leaves_note}"
+            f"\nTrees: {len(leaves):,}{committees}, with {min(leaves):,} to {max(leaves):,} leaves "
+            f"(median {np.median(leaves):,.0f}), {self.n_bytes / 1e3:,.0f} kB in all; {provenance.leaves_note}"
         )
 
 
@@ -65,9 +80,17 @@ def describe(forest: Forest) -> Description:
         cells = slice(first, first + column.n_cells)
         use = _use(column, used[cells]) + ("; learns from missing cells" if gappy[cells].any() else "")
         columns.append({"name": column.name, "kind": str(column.kind), "use": use})
-    classes, leaves = list(forest.target.classes), forest.leaf_counts.tolist()
     return Description(
-        schema.label, classes, forest.provenance, columns, asdict(forest.options), leaves, forest.n_bytes
+        title=forest.relative.title,
+        labels=list(schema.labels),
+        classes=list(getattr(forest.target, "classes", ())),
+        provenance=forest.provenance,
+        columns=columns,
+        options=forest.relative.values(forest.options),
+        leaves=forest.leaf_counts.tolist(),
+        n_members=forest.n_members,
+        n_stored_rows=len(forest.stored_weights) if isinstance(forest, LocalLinearForest) else 0,
+        n_bytes=forest.n_bytes,
     )
 
 

@@ -43,11 +43,11 @@ class Encoder(Frozen):
 
 def fit_encoder(summary: Summary, schema: Schema, max_categories: int) -> tuple[Encoder, Schema]:
     """Standardised numbers, then indicators of levels and of absence; and the schema with those levels named."""
-    is_numeric = summary.lowest < summary.highest
+    is_numeric = summary.cells.lowest < summary.cells.highest
     is_numeric[schema.nominal_cells] = False
     numeric = np.flatnonzero(is_numeric)
     centres, spreads = centres_and_spreads(
-        summary.sample[:, numeric], summary.lowest[numeric], summary.highest[numeric]
+        summary.cells.sample[:, numeric], summary.cells.lowest[numeric], summary.cells.highest[numeric]
     )
     chosen = {cell: levels.commonest(max_categories) for cell, levels in summary.levels.items()}
     sources, levels, shares = _indicators(summary, schema, chosen)
@@ -69,13 +69,13 @@ def fit_encoder(summary: Summary, schema: Schema, max_categories: int) -> tuple[
 
 def _indicators(summary: Summary, schema: Schema, chosen: dict[int, Levels]) -> np.ndarray:
     """Rows of source cells, levels, and the share of the table at each level."""
-    missing = summary.n_missing / summary.n_rows
+    missing = summary.cells.n_missing / summary.n_rows
     for column, first in zip(schema.columns, schema.first_cells, strict=True):
         missing[first + column.length : first + column.n_cells] = 0  # a date's parts are missing together
     gappy = np.flatnonzero((missing > 0) & (missing < 1))
     groups = [np.stack([gappy, np.full(len(gappy), np.nan), missing[gappy]])]
     for cell, levels in chosen.items():
-        shares = levels.counts / (summary.n_rows if levels.complete else len(summary.sample) + 1)
+        shares = levels.counts / (summary.n_rows if levels.complete else len(summary.cells.sample) + 1)
         groups.append(np.stack([np.full(len(shares), cell), levels.codes, shares]))
     indicators = np.concatenate(groups, axis=1)
     return np.ascontiguousarray(indicators[:, indicators[2] < 1])

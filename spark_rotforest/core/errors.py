@@ -5,5 +5,9 @@ class InputError(ValueError):
     """The data, options or paths cannot be used as given."""
 
 
+class NoRowsError(InputError):
+    """There is no row to learn from."""
+
+
 class ModelError(InputError):
     """A saved model is missing, damaged or too new."""

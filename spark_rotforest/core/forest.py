@@ -1,48 +1,40 @@
 """A fitted forest: immutable, made of plain arrays, and the same object behind both faces."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from spark_rotforest.core.encoder import Encoder
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.frozen import Frozen
-from spark_rotforest.core.kernels.project import Axes
+from spark_rotforest.core.grove import blocks, tree_of, walk
 from spark_rotforest.core.kernels.score import Grove, Tree, add_votes, find_leaves
 from spark_rotforest.core.options import Options
+from spark_rotforest.core.relatives import RELATIVES, Relative
 from spark_rotforest.core.schema import Schema
 from spark_rotforest.core.table import Table
-from spark_rotforest.core.target import ClassTarget
+from spark_rotforest.core.target import NumberTarget, Target
 from spark_rotforest.core.threads import run_all
-
-# Rows are scored in blocks that stay in the cache while every tree visits them.
-_BLOCK_CELLS = 1 << 16
-_BLOCK_ROWS = (64, 8192)
-
-
-class Member(NamedTuple):
-    """One rotation, with the weighted trees that grew in it."""
-
-    axes: Axes
-    trees: Sequence[tuple[float, Tree]]
-    n_capped: int  # trees that the leaf cap cut back
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """How the budgets bore on training."""
+    """How the budgets bore on the newest trees, and how many members came before them."""
 
     n_rows: int
     rows_per_tree: int
     n_capped: int
+    n_grown: int  # members in all, retired ones included; the next one's number
+    n_updates: int = 0
 
     @property
     def rows_note(self) -> str:
+        new = " new" * bool(self.n_updates)
         if self.rows_per_tree == self.n_rows:
-            return f"every tree saw all {self.n_rows:,} rows"
-        return f"each tree saw its own sample of {self.rows_per_tree:,} of the {self.n_rows:,} rows"
+            return f"every{new} tree saw all {self.n_rows:,} rows"
+        return f"each{new} tree saw a sample of {self.rows_per_tree:,} of the {self.n_rows:,} rows"
 
     @property
     def leaves_note(self) -> str:
@@ -53,14 +45,22 @@ class Provenance:
 class Forest(Frozen):
     options: Options
     schema: Schema
-    target: ClassTarget
+    target: Target
     encoder: Encoder
     grove: Grove
     provenance: Provenance
 
     @property
+    def relative(self) -> Relative:
+        return RELATIVES[self.options.relative]
+
+    @property
     def n_trees(self) -> int:
         return len(self.grove.weights)
+
+    @cached_property
+    def n_members(self) -> int:
+        return int(np.count_nonzero(np.diff(self.grove.starts[:, 2])))
 
     @property
     def n_bytes(self) -> int:
@@ -71,45 +71,30 @@ class Forest(Frozen):
         return np.diff(self.grove.starts[:, 0]) + 1
 
     def tree(self, number: int) -> Tree:
-        (first_split, first_entry, _), (end_split, end_entry, _) = self.grove.starts[number : number + 2]
-        splits, leaf_starts, outputs, values = self.grove.trees
-        bounds, entries = slice(first_split + 2 * number, end_split + 2 * number + 2), slice(first_entry, end_entry)
-        return Tree(splits[first_split:end_split], leaf_starts[bounds], outputs[entries], values[entries])
+        return tree_of(self.grove, number)
 
     def predict(self, table: Table, n_threads: int = 1) -> np.ndarray:
-        """The mean of the trees' leaves: class probabilities (rows, classes)."""
-        return self.target.decode(
-            self._score(add_votes, table, np.zeros((len(table), self.target.n_outputs)), n_threads)
-        )
+        """Scores (rows, outputs): the probabilities of classes or labels, or a regression's numbers."""
+        votes = np.zeros((len(table), self.target.n_outputs))
+        self.visit(table, lambda features, rows: walk(add_votes, features, self.grove, votes[rows]), n_threads)
+        return self.target.decode(votes, self.n_members)
+
+    def spread(self, table: Table, n_threads: int = 1) -> np.ndarray:
+        """The standard deviation of a regression's trees (rows, outputs)."""
+        assert isinstance(self.target, NumberTarget)
+        sums, squares = np.zeros((2, len(table), self.target.n_outputs))
+        self.visit(table, lambda x, rows: walk(add_votes, x, self.grove, sums[rows], squares[rows]), n_threads)
+        return np.sqrt(np.maximum(squares * self.n_trees - sums * sums, 0)) / self.n_trees * self.target.spreads
 
     def leaves(self, table: Table, n_threads: int = 1) -> np.ndarray:
         """The number of the leaf that each row reaches in each tree (rows, trees)."""
-        return self._score(find_leaves, table, np.empty((len(table), self.n_trees), np.int32), n_threads)
+        leaves = np.empty((len(table), self.n_trees), np.int32)
+        self.visit(table, lambda features, rows: walk(find_leaves, features, self.grove, leaves[rows]), n_threads)
+        return leaves
 
-    def _score(self, kernel: Callable[..., None], table: Table, result: np.ndarray, n_threads: int) -> np.ndarray:
+    def visit(self, table: Table, visitor: Callable[[np.ndarray, slice], None], n_threads: int) -> None:
+        """Hand over the table in encoded blocks, each with its range of rows."""
         if table.width != self.schema.n_cells:
             raise InputError(f"The model needs {self.schema.n_cells} features a row, but got {table.width}.")
-        step = min(max(_BLOCK_CELLS // self.encoder.width, _BLOCK_ROWS[0]), _BLOCK_ROWS[1])
-
-        def score_block(start: int) -> None:
-            features = self.encoder.encode(table.take(slice(start, start + step)))
-            scratch = np.empty(len(features), np.int32), np.empty(len(features), np.uint32)
-            kernel(features, self.grove, *scratch, result[start : start + step])
-
-        run_all(score_block, range(0, len(table), step), n_threads)
-        return result
-
-
-def plant(members: Sequence[Member]) -> Grove:
-    """Lay the members' arrays end to end."""
-    weights, trees = zip(*(pair for member in members for pair in member.trees), strict=True)
-    axis_starts = np.cumsum([0] + [len(member.axes.columns) for member in members])
-    starts = np.zeros((len(trees) + 1, 3), np.int64)
-    starts[1:, :2] = np.cumsum([(len(tree.splits), len(tree.leaf_values)) for tree in trees], axis=0)
-    starts[:, 2] = np.repeat(axis_starts, [len(member.trees) for member in members] + [1])
-    return Grove(
-        Tree(*map(np.concatenate, zip(*trees, strict=True))),
-        Axes(*map(np.concatenate, zip(*(member.axes for member in members), strict=True))),
-        starts,
-        np.array(weights, np.float64),
-    )
+        spans = blocks(len(table), self.encoder.width)
+        run_all(lambda rows: visitor(self.encoder.encode(table.take(rows)), rows), spans, n_threads)

@@ -2,9 +2,11 @@
 
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.options import Options
+from spark_rotforest.core.rotation import subset_size, subspace_size
 
 MAX_CELLS = 1 << 20
 MAX_LOADINGS = 30_000_000
+MAX_LOCAL_COLUMNS = 256
 
 
 def check_width(n_cells: int) -> None:
@@ -17,10 +19,17 @@ def check_width(n_cells: int) -> None:
 
 def check_rotations(n_columns: int, options: Options) -> None:
     """Rotations and their moments live whole on the driver and on every worker."""
-    by_count = options.n_feature_subsets and -(-n_columns // options.n_feature_subsets)
-    size = by_count or min(options.n_features_per_subset, n_columns)
-    if options.n_estimators * n_columns * size > MAX_LOADINGS:
+    n_used, size = subspace_size(n_columns, options), subset_size(n_columns, options)
+    if options.n_estimators * n_used * size > MAX_LOADINGS:
         raise InputError(
-            f"{options.n_estimators:,} trees x {n_columns:,} encoded columns x {size:,} columns a subset is past the "
-            f"limit of {MAX_LOADINGS:,}. Use fewer trees, fewer columns or smaller subsets."
+            f"{options.n_estimators:,} trees x {n_used:,} encoded columns x {size:,} columns a subset is past the "
+            f"limit of {MAX_LOADINGS:,}. Use fewer trees, a random subspace or smaller subsets."
+        )
+
+
+def check_local_linear(n_columns: int) -> None:
+    if n_columns > MAX_LOCAL_COLUMNS:
+        raise InputError(
+            f"Local linear prediction solves a system for every row, so its limit is {MAX_LOCAL_COLUMNS} encoded "
+            f"columns, and there are {n_columns:,}. Use fewer columns or categories, or the plain regressor."
         )

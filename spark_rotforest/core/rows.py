@@ -1,7 +1,7 @@
 """Training rows as the trees take them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,10 @@ class Keys(NamedTuple):
     labels: np.ndarray  # uint16
     hashes: np.ndarray  # uint64
     weights: np.ndarray | None  # float32, at most 1; None if all are equal
+    values: np.ndarray | None = None  # float32 (rows, outputs), for squared-error trees
 
     def take(self, rows: np.ndarray | slice) -> "Keys":
-        return Keys(self.labels[rows], self.hashes[rows], None if self.weights is None else self.weights[rows])
+        return Keys(*(None if array is None else array[rows] for array in self))  # type: ignore[arg-type]
 
     def order(self) -> np.ndarray:
         """The canonical order. A local table is already in it, which is much quicker to see than to sort."""
@@ -26,7 +27,7 @@ class Keys(NamedTuple):
             and np.where(same_class, hashes[1:] >= hashes[:-1], self.labels[1:] > self.labels[:-1]).all()
         ):
             return np.arange(len(hashes))
-        return canonical_order(*self)
+        return canonical_order(self.labels, hashes, self.weights)
 
 
 class EncodedRows(NamedTuple):
@@ -35,5 +36,5 @@ class EncodedRows(NamedTuple):
 
 
 def join_keys(pieces: Sequence[Keys]) -> Keys:
-    labels, hashes, weights = zip(*pieces, strict=True)
-    return Keys(np.concatenate(labels), np.concatenate(hashes), None if weights[0] is None else np.concatenate(weights))
+    fields: list[Any] = [None if arrays[0] is None else np.concatenate(arrays) for arrays in zip(*pieces, strict=True)]
+    return Keys(*fields)

@@ -5,7 +5,7 @@ successive trees go round the circle, so together they cover every row; each fur
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,14 +20,15 @@ from spark_rotforest.core.seeds import Purpose, member_seeds
 # A tree's default budget, and what a row needs beside its float32 features.
 _BUDGET_BYTES = 512 << 20
 _WORKING_BYTES = 100
+_VALUE_BYTES = 28  # for each target or label
 
 # Between them, rare classes may take this share of a sample beyond their due.
 _RARE_SHARE = 0.25
 _TABLE_SLOTS = 1 << 22
 
 
-def row_budget(options: Options, n_columns: int) -> int:
-    return options.max_rows_per_tree or _BUDGET_BYTES // (4 * n_columns + _WORKING_BYTES)
+def row_budget(options: Options, n_columns: int, n_values: int) -> int:
+    return options.max_rows_per_tree or _BUDGET_BYTES // (4 * n_columns + _VALUE_BYTES * n_values + _WORKING_BYTES)
 
 
 class Lottery:
@@ -59,21 +60,28 @@ class Sampler:
     quotas: np.ndarray  # for each class, its rows in a sample
     widths: np.ndarray  # for each class, a window all but sure to hold its quota
     corrections: np.ndarray  # for each class, the weight that makes up for its rate; at most 1
-    lap_seeds: np.ndarray  # for each tree
-    starts: np.ndarray  # for each tree
+    per_lap: int  # windows
+    seed: int
+    is_shared: bool  # whether all trees take the first window
 
-    def route(self, keys: Keys, n_tasks: int) -> np.ndarray:
-        """(tasks, rows): whether any tree of the task may take the row."""
+    def _windows(self, numbers: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Each tree's lap seed and start."""
+        laps, steps = np.divmod(np.array(numbers) * (not self.is_shared), self.per_lap)
+        return member_seeds(self.seed, laps, Purpose.ROWS), steps / self.per_lap
+
+    def route(self, keys: Keys, numbers: Sequence[int], n_tasks: int) -> np.ndarray:
+        """(tasks, rows): whether any tree of the task may take the row. The trees are dealt out in turn."""
         marks = np.zeros((n_tasks, len(keys.labels)), bool)
-        mark_tasks(keys.hashes, self.widths[keys.labels], self.lap_seeds, self.starts, marks)
+        mark_tasks(keys.hashes, self.widths[keys.labels], *self._windows(numbers), marks)
         return marks
 
     def pick(self, pieces: Iterable[Keys], tree: int) -> tuple[np.ndarray, Keys]:
         """A tree's sample, in canonical order: the rows' places among all the pieces, and their corrected keys."""
         places, kept, depths, at = [], [], [], 0
+        (lap_seed,), (start,) = self._windows([tree])
         for piece in pieces:
             depth = np.empty(len(piece.labels))
-            find_depths(piece.hashes, self.lap_seeds[tree], self.starts[tree], depth)
+            find_depths(piece.hashes, lap_seed, start, depth)
             inside = np.flatnonzero(depth < self.widths[piece.labels])
             places.append(inside + at)
             kept.append(piece.take(inside))
@@ -98,7 +106,7 @@ def _shallowest(rows: np.ndarray, depths: np.ndarray, quota: int) -> np.ndarray:
     return rows if len(rows) <= quota else rows[np.sort(np.argpartition(depths[rows], quota)[:quota])]
 
 
-def choose_sampler(counts: np.ndarray, budget: int, options: Options) -> Sampler | None:
+def choose_sampler(counts: np.ndarray, budget: int, seed: int, is_shared: bool = False) -> Sampler | None:
     """None if every tree can see every row. `counts` holds the rows of each class."""
     if counts.sum() <= budget:
         return None
@@ -118,6 +126,4 @@ def choose_sampler(counts: np.ndarray, budget: int, options: Options) -> Sampler
     quotas = np.where(is_rare, floors, (rate * counts).astype(int))
     rates = np.where(is_rare, floors / np.maximum(counts, 1), rate)
     widths = np.where(quotas < counts, (quotas + 6 * np.sqrt(quotas) + 20) / np.maximum(counts, 1), 1.0)
-    laps, steps = np.divmod(np.arange(options.n_estimators), per_lap := math.ceil(1 / rate))
-    lap_seeds = member_seeds(options.random_state, laps[-1] + 1, Purpose.ROWS)[laps]
-    return Sampler(quotas, widths, rate / rates, lap_seeds, steps / per_lap)
+    return Sampler(quotas, widths, rate / rates, math.ceil(1 / rate), seed, is_shared)

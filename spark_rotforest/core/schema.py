@@ -1,4 +1,4 @@
-"""The columns that a model reads."""
+"""The columns that a model reads, and those that it predicts."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -20,6 +20,12 @@ class Kind(StrEnum):
     VECTOR = "vector"
 
 
+class Task(StrEnum):
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+    MULTILABEL = "multilabel"
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -39,7 +45,13 @@ class Column:
 class Schema:
     columns: tuple[Column, ...]
     named: bool  # false for one bare matrix or vector column, whose name is only a default
-    label: str = "label"
+    labels: tuple[str, ...] = ("label",)
+    task: Task = Task.CLASSIFICATION
+    has_label_sets: bool = False  # whether one column holds a list of each row's labels
+
+    @property
+    def label_text(self) -> str:
+        return f"{'One of the labels' if self.labels[1:] else 'The label'} {quote_all(self.labels)}"
 
     @cached_property
     def names(self) -> list[str]:
@@ -77,11 +89,11 @@ class Schema:
         """The same cells, read by position from one vector."""
         if not self.is_numeric:
             raise InputError(f"The model needs a table with the columns {quote_all(self.names)}, not bare numbers.")
-        return matrix_schema(self.n_cells, name, self.label)
+        return replace(self, columns=matrix_schema(self.n_cells, name).columns, named=False)
 
 
-def matrix_schema(width: int, name: str = "features", label: str = "label") -> Schema:
-    return Schema((Column(name, Kind.VECTOR, width),), named=False, label=label)
+def matrix_schema(width: int, name: str = "features") -> Schema:
+    return Schema((Column(name, Kind.VECTOR, width),), named=False)
 
 
 def require_columns(wanted: Sequence[str], present: Iterable[str], table: str = "The table") -> None:
@@ -96,5 +108,5 @@ def require_columns(wanted: Sequence[str], present: Iterable[str], table: str = 
         raise InputError(f"{table} has more than one column {quote_all(doubled)}. Rename or drop the copies.")
 
 
-def quote_all(names: list[str], most: int = 20) -> str:
+def quote_all(names: Sequence[object], most: int = 20) -> str:
     return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")

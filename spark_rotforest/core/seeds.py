@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spark_rotforest.core.kernels.hashing import derive
 
@@ -12,13 +13,18 @@ class Purpose(IntEnum):
     BOOTSTRAP = 1
     GROWTH = 2
     ROWS = 3
+    BASIS = 4
 
 
-def children(seeds: np.ndarray, count: int) -> np.ndarray:
-    """`count` seeds for each of `seeds`, along a new last axis."""
-    return derive(seeds[..., None], np.arange(count, dtype=np.uint64))
+def children(seeds: np.ndarray | np.uint64, numbers: ArrayLike) -> np.ndarray:
+    """The numbered children of each of `seeds`, along a new last axis."""
+    return derive(np.asarray(seeds)[..., None], np.asarray(numbers, np.uint64))
 
 
-def member_seeds(seed: int, n_members: int, purpose: Purpose) -> np.ndarray:
-    root = np.array([seed % 2**64], np.uint64)
-    return children(children(root, len(Purpose))[:, purpose], n_members)[0]
+def member_seeds(seed: int, numbers: ArrayLike, purpose: Purpose) -> np.ndarray:
+    return children(children(np.uint64(seed % 2**64), [purpose])[0], numbers)
+
+
+def uniforms(seeds: np.ndarray | np.uint64, count: int) -> np.ndarray:
+    """`count` draws from (0, 1) for each of `seeds`."""
+    return ((children(seeds, np.arange(count)) >> np.uint64(12)) + 0.5) * 2.0**-52

@@ -9,7 +9,7 @@ import numpy as np
 from spark_rotforest.core.batch import Batch
 from spark_rotforest.core.categories import Levels, count_texts, count_values
 from spark_rotforest.core.kernels.columns import update_ranges
-from spark_rotforest.core.schema import Schema
+from spark_rotforest.core.schema import Schema, Task
 from spark_rotforest.core.table import Table
 
 # The distinct rows with the smallest hashes are a random sample that does not depend on the order of the rows.
@@ -46,55 +46,70 @@ _NO_ROWS = ClassSummary(0, Fraction(0), np.inf, 0.0, np.empty(0, np.uint64))
 
 
 @dataclass(frozen=True)
-class Summary:
-    classes: dict[Any, ClassSummary]
+class CellSummary:
     lowest: np.ndarray  # of each column's finite cells
     highest: np.ndarray
     n_missing: np.ndarray
     sample_hashes: np.ndarray
     sample: np.ndarray
+
+    def __add__(self, other: "CellSummary") -> "CellSummary":
+        hashes, rows = _smallest_distinct(np.concatenate([self.sample_hashes, other.sample_hashes]), len(self.lowest))
+        return CellSummary(
+            np.minimum(self.lowest, other.lowest),
+            np.maximum(self.highest, other.highest),
+            self.n_missing + other.n_missing,
+            hashes,
+            np.concatenate([self.sample, other.sample])[rows],
+        )
+
+
+@dataclass(frozen=True)
+class Summary:
+    classes: dict[Any, ClassSummary]
+    cells: CellSummary
     levels: dict[int, Levels]  # of each nominal cell
+    outputs: frozenset[Any]
+    numbers: CellSummary | None  # of a regression's targets
 
     @property
     def n_rows(self) -> int:
         return sum(entry.n_rows for entry in self.classes.values())
 
     def __add__(self, other: "Summary") -> "Summary":
-        hashes, rows = _smallest_distinct(np.concatenate([self.sample_hashes, other.sample_hashes]), len(self.lowest))
-        labels, sample = self.classes | other.classes, np.concatenate([self.sample, other.sample])[rows]
+        labels, cells = self.classes | other.classes, self.cells + other.cells
+        size, sample = pool_size(len(labels)), cells.sample
         return Summary(
-            {
-                label: self.classes.get(label, _NO_ROWS).merge(
-                    other.classes.get(label, _NO_ROWS), pool_size(len(labels))
-                )
-                for label in labels
-            },
-            np.minimum(self.lowest, other.lowest),
-            np.maximum(self.highest, other.highest),
-            self.n_missing + other.n_missing,
-            hashes,
-            sample,
+            {key: self.classes.get(key, _NO_ROWS).merge(other.classes.get(key, _NO_ROWS), size) for key in labels},
+            cells,
             {cell: (levels + other.levels[cell]).bounded(sample[:, cell]) for cell, levels in self.levels.items()},
+            self.outputs | other.outputs,
+            self.numbers and other.numbers and self.numbers + other.numbers,
         )
 
 
 def summarise(batch: Batch, schema: Schema) -> Summary:
-    width = batch.table.width
-    lowest, highest, n_missing = np.full(width, np.inf), np.full(width, -np.inf), np.zeros(width, np.int64)
-    for _, cells in batch.table.chunks():
-        update_ranges(cells, lowest, highest, n_missing)
-    ends = np.cumsum(np.bincount(batch.labels, minlength=len(batch.classes)))
-    classes, contenders = {}, []
-    for label, rows in zip(batch.classes, np.split(batch.order, ends[:-1]), strict=True):
+    labels, classes, contenders = batch.labels, {}, []
+    ends = np.cumsum(np.bincount(labels.places, minlength=len(labels.classes)))
+    for label, rows in zip(labels.classes, np.split(batch.order, ends[:-1]), strict=True):
         distinct = rows[_is_new(batch.hashes[rows])]
         contenders.append(distinct[:_SAMPLE_ROWS])
-        pooled = batch.hashes[distinct[: pool_size(len(batch.classes))]]
+        pooled = batch.hashes[distinct[: pool_size(len(labels.classes))]]
         classes[label] = _summarise_class(rows, batch.weights, pooled)
     rows = np.concatenate(contenders)
-    hashes, chosen = _smallest_distinct(batch.hashes[rows], width)
-    sample = batch.table.take(rows[chosen]).dense()
-    levels = {cell: _count_levels(batch.table, cell).bounded(sample[:, cell]) for cell in schema.nominal_cells}
-    return Summary(classes, lowest, highest, n_missing, hashes, sample, levels)
+    cells = _summarise_cells(batch.table, batch.hashes, rows)
+    levels = {cell: _count_levels(batch.table, cell).bounded(cells.sample[:, cell]) for cell in schema.nominal_cells}
+    numbers = _summarise_cells(Table([labels.values]), batch.hashes, rows) if schema.task == Task.REGRESSION else None
+    return Summary(classes, cells, levels, frozenset(labels.outputs), numbers)
+
+
+def _summarise_cells(table: Table, hashes: np.ndarray, contenders: np.ndarray) -> CellSummary:
+    width = table.width
+    lowest, highest, n_missing = np.full(width, np.inf), np.full(width, -np.inf), np.zeros(width, np.int64)
+    for _, cells in table.chunks():
+        update_ranges(cells, lowest, highest, n_missing)
+    smallest, chosen = _smallest_distinct(hashes[contenders], width)
+    return CellSummary(lowest, highest, n_missing, smallest, table.take(contenders[chosen]).dense())
 
 
 def _summarise_class(rows: np.ndarray, weights: np.ndarray | None, pooled: np.ndarray) -> ClassSummary:

@@ -45,7 +45,7 @@ class Table:
 
     def chunks(self, rows: np.ndarray | None = None) -> Iterator[tuple[slice, np.ndarray]]:
         """Ranges of all rows, or of the given ones, with their dense cells: a cache-sized piece at a time."""
-        step = max(_CHUNK_CELLS // self.width, 4)
+        step = max(_CHUNK_CELLS // max(self.width, 1), 4)
         for start in range(0, len(self) if rows is None else len(rows), step):
             span = slice(start, start + step)
             yield span, self.take(span if rows is None else rows[span]).dense()

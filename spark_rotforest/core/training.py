@@ -1,145 +1,68 @@
-"""The steps of training, as pure functions. Spark spreads them over executors; `fit_forest` runs them on threads."""
+"""Growing a plan's members and making a forest of them. Spark brings its own way to grow; `fit_forest` uses threads."""
 
 import logging
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from spark_rotforest.core import covariance
 from spark_rotforest.core.batch import Batch
-from spark_rotforest.core.encoder import Encoder, fit_encoder
-from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.forest import Forest, Member, Provenance, plant
-from spark_rotforest.core.kernels.project import Axes
-from spark_rotforest.core.limits import check_rotations
+from spark_rotforest.core.forest import Forest, Provenance
+from spark_rotforest.core.grove import Member, plant
+from spark_rotforest.core.local_linear import LocalLinearForest
 from spark_rotforest.core.options import Options
-from spark_rotforest.core.rotation import draw_subsets, solve_rotations
-from spark_rotforest.core.rows import EncodedRows, Keys, join_keys
-from spark_rotforest.core.sampling import Lottery, Sampler, choose_sampler, row_budget
+from spark_rotforest.core.plan import Plan
+from spark_rotforest.core.planning import make_plan
+from spark_rotforest.core.rows import Keys
+from spark_rotforest.core.sampling import Lottery
 from spark_rotforest.core.schema import Schema
-from spark_rotforest.core.seeds import Purpose, member_seeds
-from spark_rotforest.core.summary import Summary, summarise
-from spark_rotforest.core.target import ClassTarget, check_classes
-from spark_rotforest.core.threads import run_all
-from spark_rotforest.core.tree import TreeLearner
-from spark_rotforest.core.weights import Weighting, choose_weighting
+from spark_rotforest.core.summary import summarise
 
 log = logging.getLogger("spark_rotforest")
 
-_BLOCK_CELLS = 1 << 22
-
-# The member-trainer seam: one rotation and a seed to weighted trees.
-MemberTrainer = Callable[[TreeLearner, Axes, np.uint64], Member]
-
-
-def one_tree(learner: TreeLearner, axes: Axes, seed: np.uint64) -> Member:
-    tree, is_capped = learner.fit(axes, seed)
-    return Member(axes, [(1.0, tree)], int(is_capped))
-
-
-class RowStore(Protocol):
-    """Where trees get their rows. Threads may read it at once."""
-
-    def keys(self) -> Iterator[Keys]:
-        """All the rows' keys, in pieces; with lots for hashes, if trees take samples."""
-
-    def features(self, places: np.ndarray) -> np.ndarray:
-        """The encoded features of the rows at these places."""
-
 
 @dataclass(frozen=True)
-class Plan:
-    """What the summary fixes for the whole table."""
+class Order:
+    """Which members to grow. A member's number is all that its randomness takes from the others."""
 
     options: Options
-    schema: Schema
-    target: ClassTarget
-    encoder: Encoder
-    pool: covariance.Pool
-    n_rows: int
-    weighting: Weighting
-    sampler: Sampler | None
-
-    @property
-    def rows_per_tree(self) -> int:
-        return int(self.sampler.quotas.sum()) if self.sampler else self.n_rows
-
-    def keys(self, batch: Batch) -> Keys:
-        labels = self.target.encode(batch.classes, batch.labels)
-        return Keys(labels, batch.hashes, self.weighting.apply(labels, batch.weights))
-
-    def blocks(self, places: np.ndarray) -> Iterator[np.ndarray]:
-        """Rows in groups small enough to encode at once, however wide or sparse the table."""
-        step = max(_BLOCK_CELLS // self.encoder.width, 1)
-        return (places[start : start + step] for start in range(0, len(places), step))
-
-    def add_moments(self, batch: Batch, moments: covariance.Moments) -> None:
-        keys = self.keys(batch)
-        pooled = np.flatnonzero(self.pool.holds(keys))
-        for rows in self.blocks(pooled[np.argsort(keys.labels[pooled], kind="stable")]):
-            moments.add(EncodedRows(self.encoder.encode(batch.table, rows), keys.take(rows)), self.pool)
-
-    def zero_moments(self) -> covariance.Moments:
-        return covariance.Moments(draw_subsets(self.encoder.width, self.options), self.encoder.width, self.options)
-
-    def rotations(self, moments: covariance.Moments) -> list[Axes]:
-        return solve_rotations(moments.subsets, moments.covariances())
-
-    def grow(
-        self,
-        store: RowStore,
-        rotations: Sequence[Axes],
-        numbers: Sequence[int],
-        n_threads: int,
-        train: MemberTrainer = one_tree,
-    ) -> list[Member]:
-        """The members with the given numbers."""
-        seeds, local = member_seeds(self.options.random_state, len(rotations), Purpose.GROWTH), threading.local()
-        everything = None if self.sampler else self._rows(store, 0)
-
-        def grow_member(number: int) -> Member:
-            axes = rotations[number]
-            if everything is None:
-                return train(TreeLearner(self._rows(store, number), axes, self.options), axes, seeds[number])
-            if not hasattr(local, "learner"):
-                local.learner = TreeLearner(everything, axes, self.options)
-            return train(local.learner, axes, seeds[number])
-
-        return run_all(grow_member, numbers, n_threads)
-
-    def _rows(self, store: RowStore, number: int) -> EncodedRows:
-        if self.sampler:
-            places, keys = self.sampler.pick(store.keys(), number)
-        else:
-            keys = join_keys(list(store.keys()))
-            keys = keys.take(places := keys.order())
-        return EncodedRows(store.features(places), keys)
-
-    def assemble(self, members: Sequence[Member]) -> Forest:
-        provenance = Provenance(self.n_rows, self.rows_per_tree, sum(member.n_capped for member in members))
-        # A default budget that binds is news; a limit that the user set is not.
-        is_news = self.sampler and not self.options.max_rows_per_tree
-        log.log(logging.WARNING if is_news else logging.INFO, provenance.rows_note)
-        if provenance.n_capped:
-            log.log(logging.INFO if self.options.max_leaf_nodes else logging.WARNING, provenance.leaves_note)
-        return Forest(self.options, self.schema, self.target, self.encoder, plant(members), provenance)
+    numbers: range
+    started: float = field(default_factory=time.monotonic)  # the time limit counts from here
 
 
-def make_plan(summary: Summary, schema: Schema, options: Options) -> Plan:
-    if not summary.n_rows:
-        raise InputError("Every row has a weight of zero, so there is nothing to learn from. Check the weights.")
-    target = ClassTarget(tuple(sorted(summary.classes)))
-    check_classes(target.classes, f"The label {schema.label!r}")
-    classes = [summary.classes[label] for label in target.classes]
-    weighting = choose_weighting(classes, options.class_weight == "balanced")
-    encoder, schema = fit_encoder(summary, schema, options.max_categories)
-    check_rotations(encoder.width, options)
-    sampler = choose_sampler(np.array([entry.n_rows for entry in classes]), row_budget(options, encoder.width), options)
-    pool = covariance.choose_pool(classes, weighting.heaviest)
-    return Plan(options, schema, target, encoder, pool, summary.n_rows, weighting, sampler)
+def build_forest(plan: Plan, order: Order, grow: Callable[[range], list[Member]], n_workers: int) -> Forest:
+    options = plan.options
+    members = _grow_in_time(order, grow, n_workers) if options.time_limit else grow(order.numbers)
+    n_capped = sum(member.n_capped for member in members)
+    provenance = Provenance(plan.n_rows, plan.rows_per_tree, n_capped, order.numbers.start + len(members))
+    # A default budget that binds is news; a limit that the user set is not.
+    is_news = plan.sampler and not options.max_rows_per_tree and options.max_stored_rows == Options.max_stored_rows
+    log.log(logging.WARNING if is_news else logging.INFO, provenance.rows_note)
+    if n_capped:
+        log.log(logging.INFO if options.max_leaf_nodes else logging.WARNING, provenance.leaves_note)
+    parts = options, plan.schema, plan.target, plan.encoder, plant(members), provenance
+    if members[0].rows is None:
+        return Forest(*parts)
+    features, (_, _, weights, values) = members[0].rows
+    assert values is not None
+    return LocalLinearForest(*parts, features, values, np.ones(len(values), "f4") if weights is None else weights)
+
+
+def _grow_in_time(order: Order, grow: Callable[[range], list[Member]], n_workers: int) -> list[Member]:
+    """Grow in waves, each sized by the pace of the last, so that the result is a plain forest of fewer members."""
+    members: list[Member] = []
+    size, deadline, quickest = n_workers, order.started + (order.options.time_limit or 0), np.inf
+    while wave := order.numbers[len(members) :][:size]:
+        start = time.monotonic()
+        members += grow(wave)
+        took, left = max(time.monotonic() - start, 1e-6), deadline - time.monotonic()
+        quickest = min(quickest, took)  # at least the fixed cost of a wave
+        # The cap keeps one lucky timing from committing the whole budget.
+        size = n_workers * int(min(0.9 * left / took, 16) * size / n_workers) if left > quickest else 0
+    if len(members) < len(order.numbers):
+        log.info(f"the time limit allowed {len(members):,} of {len(order.numbers):,}")
+    return members
 
 
 class _BatchStore:
@@ -157,9 +80,13 @@ class _BatchStore:
         return self._encoder.encode(self._batch.table, self._batch.order[places])
 
 
-def fit_forest(batch: Batch, schema: Schema, options: Options, n_threads: int = 1) -> Forest:
-    plan = make_plan(summarise(batch, schema), schema, options)
-    moments = plan.zero_moments()
-    plan.add_moments(batch, moments)
-    members = plan.grow(_BatchStore(batch, plan), plan.rotations(moments), range(options.n_estimators), n_threads)
-    return plan.assemble(members)
+def fit_forest(batch: Batch, schema: Schema, order: Order, n_threads: int = 1) -> Forest:
+    plan = make_plan(summarise(batch, schema), schema, order.options)
+    store = _BatchStore(batch, plan)
+
+    def grow(numbers: range) -> list[Member]:
+        if moments := plan.zero_moments(numbers):
+            plan.add_moments(batch, moments)
+        return plan.grow(store, moments.rotations() if moments else {}, numbers, n_threads)
+
+    return build_forest(plan, order, grow, n_threads)

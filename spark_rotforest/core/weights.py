@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spark_rotforest.core.kernels.workspace import LIGHTEST
 from spark_rotforest.core.summary import ClassSummary
-
-_LIGHTEST = 1e-30
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,7 @@ class Weighting:
     def apply(self, labels: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
         if self.is_uniform:
             return None
-        return np.maximum((1 if weights is None else weights) / self.units[labels], _LIGHTEST).astype(np.float32)
+        return np.maximum((1 if weights is None else weights) / self.units[labels], LIGHTEST).astype(np.float32)
 
 
 def choose_weighting(classes: list[ClassSummary], balanced: bool) -> Weighting:

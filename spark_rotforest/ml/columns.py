@@ -1,6 +1,7 @@
 """Reading a DataFrame's schema, and selecting its columns in the form that workers take."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column as Expression
@@ -10,7 +11,7 @@ from pyspark.sql import types as T
 
 from spark_rotforest.core.cells import check_kind, require_kind
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.schema import Column, Kind, Schema, require_columns
+from spark_rotforest.core.schema import Column, Kind, Schema, Task, require_columns
 from spark_rotforest.core.times import MICROSECONDS_A_DAY
 from spark_rotforest.core.vectors import VECTOR_FIELDS
 
@@ -48,13 +49,15 @@ def kind_of(data_type: T.DataType) -> Kind | None:
     return next((kind for types, kind in _KINDS if isinstance(data_type, types)), None)
 
 
-def infer_schema(frame: DataFrame, names: Sequence[str], is_named: bool, label: str) -> Schema:
+def infer_schema(frame: DataFrame, names: Sequence[str], is_named: bool, labels: Sequence[str], task: Task) -> Schema:
     fields = fields_of(frame, names)
     if not is_named and kind_of(fields[0].dataType) != Kind.VECTOR:
         raise InputError(
             f"featuresCol {names[0]!r} is not a vector or an array. Name raw columns in featuresCols instead."
         )
-    return Schema(tuple(_infer_column(frame, field) for field in fields), is_named, label)
+    is_array = isinstance(fields_of(frame, labels)[0].dataType, T.ArrayType)
+    has_sets = task == Task.MULTILABEL and is_array and len(labels) == 1
+    return Schema(tuple(_infer_column(frame, field) for field in fields), is_named, tuple(labels), task, has_sets)
 
 
 def _infer_column(frame: DataFrame, field: T.StructField) -> Column:
@@ -111,17 +114,35 @@ def select_features(frame: DataFrame, schema: Schema) -> list[Expression]:
     ]
 
 
-def select_label(field: T.StructField) -> Expression:
-    if isinstance(field.dataType, T.FractionalType):
-        return named(field.name).cast("double")
-    if isinstance(field.dataType, T.IntegralType | T.BooleanType | T.StringType):
+def select_labels(frame: DataFrame, schema: Schema) -> list[Expression]:
+    return [_select_label(field, schema) for field in fields_of(frame, schema.labels)]
+
+
+def _select_label(field: T.StructField, schema: Schema) -> Expression:
+    data_type: Any = field.dataType
+    if schema.has_label_sets:
+        data_type, wanted = getattr(data_type, "elementType", None), "an array of numbers or strings"
+    else:
+        wanted = "a number, a boolean or a string" if schema.task == Task.CLASSIFICATION else "a number or a boolean"
+    if isinstance(data_type, T.FractionalType):
+        return named(field.name).cast("array<double>" if schema.has_label_sets else "double")
+    takes_text = schema.has_label_sets or schema.task == Task.CLASSIFICATION
+    if isinstance(data_type, T.IntegralType | T.BooleanType) or (takes_text and isinstance(data_type, T.StringType)):
         return named(field.name)
-    raise InputError(
-        f"The label {field.name!r} is {field.dataType.simpleString()}. Cast it to a number, a boolean or a string."
-    )
+    several = " For several labels or targets, see labelCols." * isinstance(data_type, T.ArrayType)
+    raise InputError(f"The label {field.name!r} is {field.dataType.simpleString()}. Cast it to {wanted}.{several}")
 
 
-def select_weight(field: T.StructField) -> Expression:
+def select_labelled(frame: DataFrame, schema: Schema, weight: str | None, **others: Expression) -> DataFrame:
+    """The features, the labels, and then `weight` if there is one, under plain names."""
+    columns = [*select_features(frame, schema), *select_labels(frame, schema)]
+    selected = {f"c{place}": column for place, column in enumerate(columns)} | others
+    if weight:
+        selected["weight"] = _select_weight(*fields_of(frame, [weight]))
+    return frame.select(*selected.values()).toDF(*selected)
+
+
+def _select_weight(field: T.StructField) -> Expression:
     if not isinstance(field.dataType, T.NumericType):
         raise InputError(f"The weight {field.name!r} is {field.dataType.simpleString()}. Cast it to a number.")
     return named(field.name).cast("double")

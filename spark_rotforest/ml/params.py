@@ -1,13 +1,17 @@
 """Spark Params, made from the core's declaration of the options."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from operator import attrgetter
+from typing import Any, ClassVar, Self
 
 from pyspark.ml.param import Param, Params, TypeConverters
-from pyspark.ml.param.shared import HasWeightCol
+from pyspark.ml.param.shared import HasLabelCol, HasWeightCol
 
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.options import OPTIONS, Option, Options, make_options, refuse_unknown
+from spark_rotforest.core.options import Option, Options, refuse_unknown
+from spark_rotforest.core.relatives import Relative
+
+SPARK_NAME = attrgetter("spark_name")
 
 # Params of MLlib's random forest that have no meaning here, and why.
 _MLLIB_ONLY = {
@@ -15,67 +19,28 @@ _MLLIB_ONLY = {
     "maxMemoryInMB": "trees grow locally, without histograms",
     "cacheNodeIds": "trees grow locally",
     "checkpointInterval": "training has no long lineage",
-    "featureSubsetStrategy": "every node considers every rotated axis",
-    "subsamplingRate": "every tree grows on all rows",
-    "bootstrap": "every tree grows on all rows",
 }
 
 
-class ForestParams(HasWeightCol):
-    """What the estimator and its model share. Setting a Param to None unsets it."""
+def add_param(cls: type, name: str, about: str, convert: Callable[[Any], Any], settable: bool = True) -> None:
+    """Give a class a Param with its getter and setter, unless it has its own."""
 
-    featuresCols: Param[list[str]] = Param(
-        Params._dummy(),
-        "featuresCols",
-        "Raw columns to learn from, in place of featuresCol.",
-        TypeConverters.toListString,
-    )
-    leafCol: Param[str] = Param(
-        Params._dummy(),
-        "leafCol",
-        "Optional output: the leaf that the row reaches in each tree.",
-        TypeConverters.toString,
-    )
+    def getter(self: ForestParams) -> Any:
+        return self._value(name)
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._setDefault(leafCol="", **{o.spark_name: o.default for o in OPTIONS if o.default is not None})
+    def setter(self: ForestParams, value: Any) -> ForestParams:
+        return self._set(**{name: value})
 
-    def getFeaturesCols(self) -> list[str] | None:
-        return self._value("featuresCols")
-
-    def setFeaturesCols(self, value: list[str] | None) -> Self:
-        return self._set(featuresCols=value)
-
-    def getLeafCol(self) -> str:
-        return self._value("leafCol")
-
-    def setLeafCol(self, value: str) -> Self:
-        return self._set(leafCol=value)
-
-    def set(self, param: Param, value: Any) -> None:
-        self._set(**{self._resolveParam(param).name: value})
-
-    def _set(self, **values: Any) -> Self:
-        for name in values.keys() & _MLLIB_ONLY.keys():
-            raise InputError(f"{name} has no meaning in a Rotation Forest, where {_MLLIB_ONLY[name]}. Remove it.")
-        refuse_unknown(values, (param.name for param in self.params), "Param")
-        for name in (name for name, value in values.items() if value is None):
-            self.clear(self.getParam(name))  # a saved None would not load
-        return super()._set(**{name: value for name, value in values.items() if value is not None})
-
-    def _value(self, name: str) -> Any:
-        return self.getOrDefault(name) if self.isDefined(name) else None
-
-    def _options(self) -> Options:
-        return make_options({o.spark_name: self._value(o.spark_name) for o in OPTIONS}, lambda o: o.spark_name)
+    getter.__doc__ = setter.__doc__ = about
+    setattr(cls, name, Param(Params._dummy(), name, about, convert))
+    for verb, method in {"get": getter, **({"set": setter} if settable else {})}.items():
+        if not hasattr(cls, accessor := f"{verb}{name[0].upper()}{name[1:]}"):
+            setattr(cls, accessor, method)
 
 
-class ForestSetters(ForestParams):
-    """Setters for what only the estimator may change."""
-
-    def setWeightCol(self, value: str) -> Self:
-        return self._set(weightCol=value)
+def add_option_params(cls: type, relative: Relative, settable: bool) -> None:
+    for option in relative.options:
+        add_param(cls, option.spark_name, f"{option.about} Takes {option.domain.text}.", _converter(option), settable)
 
 
 def _converter(option: Option) -> Callable[[Any], Any]:
@@ -88,20 +53,55 @@ def _converter(option: Option) -> Callable[[Any], Any]:
     return convert
 
 
-def _declare(option: Option) -> None:
-    name = option.spark_name
+class ForestParams(HasLabelCol, HasWeightCol):
+    """What an estimator and its model share. Setting a Param to None unsets it."""
 
-    def getter(self: ForestParams) -> Any:
-        return self._value(name)
+    relative: ClassVar[Relative]
 
-    def setter(self: ForestParams, value: Any) -> ForestParams:
-        return self._set(**{name: value})
+    def __init__(self) -> None:
+        super().__init__()
+        self._setDefault(**{o.spark_name: o.default for o in self.relative.options if o.default is not None})
+        self._setDefault(leafCol="")
 
-    getter.__doc__ = setter.__doc__ = doc = f"{option.about} Takes {option.domain.text}."
-    setattr(ForestParams, name, Param(Params._dummy(), name, doc, _converter(option)))
-    setattr(ForestParams, f"get{name[0].upper()}{name[1:]}", getter)
-    setattr(ForestSetters, f"set{name[0].upper()}{name[1:]}", setter)
+    def set(self, param: Param, value: Any) -> None:
+        self._set(**{self._resolveParam(param).name: value})
+
+    def _set(self, **values: Any) -> Self:
+        for name in values.keys() & _MLLIB_ONLY.keys():
+            raise InputError(f"{name} has no meaning in a Rotation Forest, where {_MLLIB_ONLY[name]}. Remove it.")
+        self.relative.refuse_lacking(values, SPARK_NAME)
+        refuse_unknown(values, (param.name for param in self.params), "Param")
+        for name in (name for name, value in values.items() if value is None):
+            self.clear(self.getParam(name))  # a saved None would not load
+        return super()._set(**{name: value for name, value in values.items() if value is not None})
+
+    def _value(self, name: str) -> Any:
+        return self.getOrDefault(name) if self.hasParam(name) and self.isDefined(name) else None
+
+    def _options(self) -> Options:
+        values = {option.spark_name: self._value(option.spark_name) for option in self.relative.options}
+        return self.relative.make_options(values, SPARK_NAME)
+
+    def _columns(self, one: str) -> list[str]:
+        """The names in the Param `one` or, if it is set, in its plural."""
+        names = self._value(f"{one}s")
+        if names is None:
+            return [self._value(one)]
+        if self.isSet(one) and self._value(one) != one.removesuffix("Col"):
+            raise InputError(f"{one} and {one}s are alternatives. Set only one.")
+        if not names or len(set(names)) < len(names):
+            raise InputError(f"{one}s must name at least one column, each once.")
+        return names
 
 
-for _option in OPTIONS:
-    _declare(_option)
+class HasLabelCols(ForestParams):
+    """For stages that predict several columns."""
+
+
+add_param(
+    ForestParams, "featuresCols", "Raw columns to learn from, in place of featuresCol.", TypeConverters.toListString
+)
+add_param(
+    ForestParams, "leafCol", "Optional output: the leaf that the row reaches in each tree.", TypeConverters.toString
+)
+add_param(HasLabelCols, "labelCols", "Several columns to predict, in place of labelCol.", TypeConverters.toListString)

@@ -1,15 +1,17 @@
 """Spark's writers and reader, over the core's format."""
 
 import os
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from pyspark.ml.util import DefaultParamsWriter, MLReader, MLWriter
 
+from spark_rotforest.core.errors import ModelError
 from spark_rotforest.core.saving.files import check_destination, load_forest, save_forest
 from spark_rotforest.ml import compat
 
 if TYPE_CHECKING:
-    from spark_rotforest.ml.classification import RotationForestClassificationModel as Model
+    from spark_rotforest.ml.stages import ForestModel as Model
 
 
 class EstimatorWriter(DefaultParamsWriter):
@@ -36,6 +38,9 @@ class ModelReader(MLReader["Model"]):
 
     def load(self, path: str) -> "Model":
         forest, metadata = load_forest(compat.open_folder(self.sparkSession, os.fspath(path)))
-        model = self._model_class(forest, metadata.get("labelAttribute"))
-        model._spelling = metadata.get("spelling", {})
+        found = resolve_name(forest.relative.spark_model)  # the package's own path, not text from the file
+        if not issubclass(found, self._model_class):
+            raise ModelError(f"{path} holds a {forest.relative.title}. Open it with {found.__name__}.load.")
+        model = found(forest, metadata.get("labelAttribute"))
+        model.spelling = metadata.get("spelling", {})
         return model._resetUid(metadata["uid"])._set(**metadata["paramMap"])

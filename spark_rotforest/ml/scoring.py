@@ -1,65 +1,71 @@
-"""Step 5: the pandas UDF that averages the trees' probabilities."""
+"""Step 5: the pandas UDF that averages the trees' leaves."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import uuid
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import Column
-from pyspark.sql.functions import pandas_udf
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from spark_rotforest.core.audit import audit
+from spark_rotforest.core.forest import Forest
 from spark_rotforest.core.schema import Schema
-from spark_rotforest.ml.shipping import Parcel
-from spark_rotforest.ml.slots import Slots
+from spark_rotforest.core.table import Table
+from spark_rotforest.ml.columns import select_features
+from spark_rotforest.ml.compat import as_rows
+from spark_rotforest.ml.producers import Fields
+from spark_rotforest.ml.shipping import Parcel, ship
 from spark_rotforest.ml.tasks import read_features, task_threads
 
-
-@dataclass(frozen=True)
-class Scorer:
-    parcel: Parcel
-    schema: Schema
-    slots: Slots
-    thresholds: Sequence[float] | None
-    with_leaves: bool
-    audit: Any = None  # an accumulator of Audits
-
-    def __call__(self, columns: Sequence[pd.Series | pd.DataFrame]) -> pd.DataFrame:
-        forest, table = self.parcel.value, read_features([_to_arrow(column) for column in columns], self.schema)
-        probabilities = self.slots.spread(forest.predict(table, task_threads()))
-        scores = {
-            "probability": _to_lists(probabilities),
-            "prediction": self.slots.choose(probabilities, self.thresholds),
-        }
-        if self.audit is not None:
-            self.audit.add(audit(table, self.schema, forest.encoder))
-        if self.with_leaves:
-            scores["leaves"] = _to_lists(forest.leaves(table, task_threads()).astype(float))
-        return pd.DataFrame(scores)
-
-    def apply(self, features: Sequence[Column]) -> Column:
-        """A struct of probability, prediction and, if asked for, leaves."""
-
-        def score(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.DataFrame]:
-            for columns in batches:
-                yield self(columns if isinstance(columns, tuple) else [columns])
-
-        label_type = {bool: "boolean", str: "string", float: "double"}[type(self.slots.labels[0])]
-        fields = f"probability array<double>, prediction {label_type}" + ", leaves array<double>" * self.with_leaves
-        make_udf: Any = pandas_udf
-        return make_udf(score, fields)(*features)
+Producer = Callable[[Forest, Table, int], Fields]
 
 
-def _to_arrow(column: pd.Series | pd.DataFrame) -> pa.Array:
+def score(
+    frame: DataFrame, forest: Forest, schema: Schema, producers: Sequence[Producer], audits: Any = None
+) -> tuple[DataFrame, dict[str, Column]]:
+    """The frame with a last column that holds the producers' fields; and each field. `audits` is an accumulator."""
+    features, parcel = select_features(frame, schema), ship(forest, frame.sparkSession)
+    empty = _produce(producers, forest, Table([np.empty((0, schema.n_cells))]))  # shows the names and types
+
+    def score_batches(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.DataFrame]:
+        for columns in batches:
+            yield _score_batch(columns if isinstance(columns, tuple) else [columns], parcel, schema, producers, audits)
+
+    make_udf: Any = F.pandas_udf
+    fields = pa.schema([(f"f{place}", array.type) for place, array in enumerate(empty.values())])
+    name, scores = f"scores_{uuid.uuid4().hex}", make_udf(score_batches, from_arrow_schema(fields))(*features)
+    columns = {key: F.col(name)[field] for key, field in zip(empty, fields.names, strict=True)}
+    return as_rows(frame).select("*", scores.alias(name)), columns
+
+
+def _score_batch(
+    columns: Sequence[Any], parcel: Parcel, schema: Schema, producers: Sequence[Producer], audits: Any
+) -> pd.DataFrame:
+    forest, table = parcel.value, read_features([_from_pandas(column) for column in columns], schema)
+    if audits is not None:
+        audits.add(audit(table, schema, forest.encoder))
+    # Backed by Arrow, which spares making a Python object of each row.
+    arrays = map(pd.arrays.ArrowExtensionArray, _produce(producers, forest, table).values())
+    return pd.DataFrame({f"f{place}": array for place, array in enumerate(arrays)})
+
+
+def _produce(producers: Sequence[Producer], forest: Forest, table: Table) -> dict[str, pa.Array]:
+    fields = (field for produce in producers for field in produce(forest, table, task_threads()).items())
+    return {name: values if isinstance(values, pa.Array) else _from_numpy(values) for name, values in fields}
+
+
+def _from_pandas(column: pd.Series | pd.DataFrame) -> pa.Array:
     if isinstance(column, pd.DataFrame):
-        return pa.StructArray.from_arrays([_to_arrow(column[field]) for field in column], list(column))
+        return pa.StructArray.from_arrays([_from_pandas(column[field]) for field in column], list(column))
     array = pa.array(column, from_pandas=True)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def _to_lists(matrix: np.ndarray) -> pd.Series:
-    """Backed by Arrow, which spares making a Python object of each row."""
-    bounds = np.arange(0, matrix.size + 1, matrix.shape[1], dtype=np.int32)
-    return pd.Series(pd.arrays.ArrowExtensionArray(pa.ListArray.from_arrays(bounds, matrix.ravel())))
+def _from_numpy(values: np.ndarray) -> pa.Array:
+    if values.ndim == 1:
+        return pa.array(values)
+    return pa.ListArray.from_arrays(np.arange(0, values.size + 1, values.shape[1], dtype=np.int32), values.ravel())

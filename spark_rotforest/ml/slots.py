@@ -1,4 +1,4 @@
-"""The layout of Spark's probability vector, and the choice of a prediction from it."""
+"""The layout of Spark's probability vector."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.target import best_classes
+from spark_rotforest.core.target import check_thresholds_fit
 
 _MOST_INDEXED = 1000
 
@@ -29,25 +29,24 @@ class Slots:
     def check_thresholds(self, thresholds: Sequence[float] | None) -> None:
         if thresholds is None:
             return
-        if len(thresholds) != len(self.labels):
-            raise InputError(
-                f"thresholds has {len(thresholds)} values, but there are {len(self.labels)} classes. Give one each."
-            )
+        check_thresholds_fit(thresholds, len(self.labels))
         if not all(threshold >= 0 for threshold in thresholds) or list(thresholds).count(0) > 1:
             raise InputError(f"thresholds must be above zero, except that one may be zero, not {list(thresholds)}.")
 
-    def choose(self, probabilities: np.ndarray, thresholds: Sequence[float] | None) -> np.ndarray:
-        return np.array(self.labels)[best_classes(probabilities, thresholds)]
+
+def as_predictions(classes: Sequence[Any]) -> tuple[Any, ...]:
+    """Numbers become doubles, which Spark's evaluators need."""
+    if isinstance(classes[0], bool | str):
+        return tuple(classes)
+    if any(float(label) != label for label in classes):
+        raise InputError("The label has numbers too long for a prediction of type double. Cast it to a string.")
+    return tuple(map(float, classes))
 
 
 def make_slots(classes: Sequence[Any], n_declared: int) -> Slots:
     """`n_declared` is the number of classes in the label's metadata, or 0."""
     if isinstance(classes[0], bool):
         return Slots((False, True), tuple(map(int, classes)))
-    if isinstance(classes[0], str):
-        return Slots(tuple(classes), tuple(range(len(classes))))
-    if any(float(label) != label for label in classes):
-        raise InputError("The label has numbers too long for a prediction of type double. Cast it to a string.")
-    if classes[0] >= 0 and classes[-1] < max(_MOST_INDEXED, n_declared):
+    if not isinstance(classes[0], str) and classes[0] >= 0 and classes[-1] < max(_MOST_INDEXED, n_declared):
         return Slots(tuple(map(float, range(max(int(classes[-1]) + 1, n_declared, 2)))), tuple(map(int, classes)))
-    return Slots(tuple(map(float, classes)), tuple(range(len(classes))))
+    return Slots(as_predictions(classes), tuple(range(len(classes))))

@@ -10,17 +10,18 @@ import pyarrow as pa
 from spark_rotforest.core.rows import EncodedRows, Keys
 from spark_rotforest.ml.blocks import CELL_BYTES, from_cells, scratch_file, to_cells
 
-_KEY = np.dtype([("labels", "u2"), ("hashes", "u8"), ("weights", "f4")])
 _READ_BYTES = 8 << 20
 
 
-def _record(n_columns: int) -> np.dtype:
-    return np.dtype([("features", "f4", (n_columns,)), ("key", _KEY)])
+def _record(n_columns: int, n_values: int) -> np.dtype:
+    key = [("labels", "u2"), ("hashes", "u8"), ("weights", "f4"), ("values", "f4", (n_values,))]
+    return np.dtype([("features", "f4", (n_columns,)), ("key", key)])
 
 
 def pack_rows(rows: EncodedRows) -> pa.Array:
     """Cells of whole rows, which may arrive in any order."""
-    records = np.zeros(len(rows.features), _record(rows.features.shape[1]))
+    n_values = 0 if rows.keys.values is None else rows.keys.values.shape[1]
+    records = np.zeros(len(rows.features), _record(rows.features.shape[1], n_values))
     records["features"] = rows.features
     for name, values in rows.keys._asdict().items():
         records["key"][name] = 0 if values is None else values
@@ -30,24 +31,23 @@ def pack_rows(rows: EncodedRows) -> pa.Array:
 class Spool:
     """The core's RowStore."""
 
-    def __init__(self, n_columns: int, weighted: bool) -> None:
+    def __init__(self, n_columns: int, n_values: int, weighted: bool) -> None:
         self._n_columns, self._weighted, self._lock = n_columns, weighted, threading.Lock()
-        self._keys, self._features = scratch_file(), scratch_file()
+        self._record, self._keys, self._features = _record(n_columns, n_values), scratch_file(), scratch_file()
 
     def close(self) -> None:
         self._keys.close()
         self._features.close()
 
     def add(self, cells: pa.Array) -> None:
-        records = np.frombuffer(from_cells(cells), _record(self._n_columns))
+        records = np.frombuffer(from_cells(cells), self._record)
         self._keys.write(records["key"].tobytes())
         self._features.write(np.ascontiguousarray(records["features"]).data)
 
     def keys(self) -> Iterator[Keys]:
-        for piece in self._read(self._keys, _KEY):
-            yield Keys(
-                piece["labels"].copy(), piece["hashes"].copy(), piece["weights"].copy() if self._weighted else None
-            )
+        for piece in self._read(self._keys, self._record["key"]):
+            labels, hashes, weights, values = (piece[name].copy() for name in Keys._fields)
+            yield Keys(labels, hashes, weights if self._weighted else None, values if values.size else None)
 
     def features(self, places: np.ndarray) -> np.ndarray:
         features, targets, at = np.empty((len(places), self._n_columns), np.float32), np.argsort(places), 0

@@ -10,19 +10,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark import TaskContext
 
 from spark_rotforest.core.batch import Batch, count_bad_weights, make_batch
 from spark_rotforest.core.cells import read_numbers, read_table
 from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.labels import Labels, check_classes, count_missing, read_labels, refuse_bad_rows
+from spark_rotforest.core.plan import Plan
 from spark_rotforest.core.rows import EncodedRows
 from spark_rotforest.core.sampling import Lottery
 from spark_rotforest.core.schema import Kind, Schema
 from spark_rotforest.core.summary import Summary, summarise
 from spark_rotforest.core.table import Table
-from spark_rotforest.core.target import check_classes
-from spark_rotforest.core.training import Plan
 from spark_rotforest.ml.blocks import CELL_BYTES, from_cells, pack_object, to_cells, unpack_objects
 from spark_rotforest.ml.spool import Spool, pack_rows
 
@@ -62,6 +61,11 @@ class Report:
             self.error or other.error,
         )
 
+    def refuse_mistakes(self, schema: Schema, weight: str | None) -> None:
+        if self.error:
+            raise self.error
+        refuse_bad_rows(self.n_missing_labels, schema.label_text, self.n_bad_weights, f"The weight {weight!r}")
+
 
 def task_threads() -> int:
     context = TaskContext.get()
@@ -79,6 +83,16 @@ def read_features(arrays: Sequence[pa.Array], schema: Schema) -> Table:
     return read_table(restored, schema)
 
 
+def read_rows(arrow: pa.RecordBatch, schema: Schema) -> tuple[Table, Labels, np.ndarray | None] | Report:
+    """A batch as `select_labelled` sends it; or, if labels or weights are bad, a report that counts them."""
+    labels = arrow.columns[len(schema.columns) :][: len(schema.labels)]
+    weights = read_numbers(arrow["weight"]) if "weight" in arrow.schema.names else None
+    n_missing, n_bad = count_missing(labels), 0 if weights is None else count_bad_weights(weights)
+    if n_missing or n_bad:
+        return Report(n_missing_labels=n_missing, n_bad_weights=n_bad)
+    return read_features(arrow.columns[: len(schema.columns)], schema), read_labels(labels, schema), weights
+
+
 def take_snapshot(batches: Batches, schema: Schema, token: str) -> Iterator[pa.RecordBatch]:
     """Step 1: pass the rows on as hashed batches, then a report with their summary.
 
@@ -87,15 +101,13 @@ def take_snapshot(batches: Batches, schema: Schema, token: str) -> Iterator[pa.R
     report, partition = Report(), 0
     try:
         for arrow in (arrow for arrow in batches if arrow.num_rows):
-            partition = arrow["partition"][0].as_py()
-            weights = read_numbers(arrow["weight"]) if "weight" in arrow.schema.names else None
-            n_missing = arrow["label"].is_null(nan_is_null=True).true_count
-            n_bad = 0 if weights is None else count_bad_weights(weights)
-            report += Report(n_missing_labels=n_missing, n_bad_weights=n_bad)
-            if not report.n_missing_labels + report.n_bad_weights:
-                batch = _read_batch(arrow, schema, weights)
+            partition, rows = arrow["partition"][0].as_py(), read_rows(arrow, schema)
+            if isinstance(rows, Report):
+                report += rows
+            elif not report.n_missing_labels + report.n_bad_weights:
+                batch = make_batch(*rows)
                 report += Report(summary := summarise(batch, schema), batch.fingerprint())
-                check_classes(list((report.summary or summary).classes), f"The label {schema.label!r}")
+                check_classes(list((report.summary or summary).classes), schema.label_text)
                 yield pack_object((partition, batch), ROWS)
     except InputError as error:
         report = Report(error=error)
@@ -105,24 +117,13 @@ def take_snapshot(batches: Batches, schema: Schema, token: str) -> Iterator[pa.R
     yield pack_object(report, REPORT)
 
 
-def _read_batch(arrow: pa.RecordBatch, schema: Schema, weights: np.ndarray | None) -> Batch:
-    labels = arrow["label"]
-    labels = pc.add(labels, 0.0) if pa.types.is_floating(labels.type) else labels  # -0.0 is 0.0
-    distinct = labels.unique().sort()
-    classes = distinct.to_pylist()
-    check_classes(classes, f"The label {schema.label!r}")
-    table = read_features(arrow.columns[: len(schema.columns)], schema)
-    return make_batch(table, classes, pc.index_in(labels, distinct).to_numpy(), weights)
-
-
 def merge_reports(batches: Batches) -> Iterator[pa.RecordBatch]:
     yield pack_object(sum(unpack_objects(batches), Report()), REPORT)
 
 
 def _snapshot(batches: Batches, plan: Plan) -> Iterator[tuple[int, Batch]]:
     """Each batch with its partition. Rows that the summary never saw show up later, as a wrong fingerprint."""
-    known = set(plan.target.classes)
-    return (item for item in unpack_objects(batches) if len(item[1].labels) and known.issuperset(item[1].classes))
+    return (item for item in unpack_objects(batches) if len(item[1].table) and plan.covers(item[1]))
 
 
 def check_fingerprint(found: int, expected: int) -> InputError | None:
@@ -138,9 +139,10 @@ def _as_long(fingerprint: int) -> np.ndarray:
     return np.array([fingerprint % 2**64], np.uint64).view(np.int64)
 
 
-def sum_moments(batches: Batches, plan: Plan) -> Iterator[pa.RecordBatch]:
+def sum_moments(batches: Batches, plan: Plan, numbers: range) -> Iterator[pa.RecordBatch]:
     """Step 2: draw every subset's classes and bootstrap. The sums are the rows' fingerprint, then the moments."""
-    moments, fingerprint = plan.zero_moments(), 0
+    moments, fingerprint = plan.zero_moments(numbers), 0
+    assert moments
     for _, batch in _snapshot(batches, plan):
         plan.add_moments(batch, moments)
         fingerprint += batch.fingerprint()
@@ -170,7 +172,7 @@ def merge_sums(batches: Batches) -> Iterator[pa.RecordBatch]:
         yield _pack_sums(total, np.array([tag]))
 
 
-def ship_rows(batches: Batches, plan: Plan, addresses: Sequence[int]) -> Iterator[pa.RecordBatch]:
+def ship_rows(batches: Batches, plan: Plan, numbers: range, addresses: Sequence[int]) -> Iterator[pa.RecordBatch]:
     """Encode the rows and address them to the tree tasks that need them. Every task gets a receipt for all."""
 
     def shipment(cells: pa.Array, tasks: Sequence[int], receipt: int = 0) -> pa.RecordBatch:
@@ -183,7 +185,8 @@ def ship_rows(batches: Batches, plan: Plan, addresses: Sequence[int]) -> Iterato
         for _, batch in items:
             keys, fingerprint = plan.keys(batch), fingerprint + batch.fingerprint()
             keys = lottery.draw(keys) if lottery else keys
-            marks = plan.sampler.route(keys, len(addresses)) if plan.sampler else np.ones((1, len(keys.labels)), bool)
+            marks = np.ones((1, len(keys.labels)), bool)
+            marks = plan.sampler.route(keys, numbers, len(addresses)) if plan.sampler else marks
             for rows in plan.blocks(np.flatnonzero(marks.any(axis=0))):
                 features = plan.encoder.encode(batch.table, rows)
                 for task, marked in enumerate(marks[:, rows]):
@@ -193,10 +196,10 @@ def ship_rows(batches: Batches, plan: Plan, addresses: Sequence[int]) -> Iterato
 
 
 def grow_members(batches: Batches, shared: Any, addresses: Sequence[int], fingerprint: int) -> Iterator[pa.RecordBatch]:
-    """Step 4: gather the rows and grow this task's share of the members. `shared.value` is the plan and rotations."""
-    plan, rotations = shared.value
+    """Step 4: gather the rows and grow this task's members. `shared.value` is the plan, PCAs and numbers."""
+    plan, pcas, numbers = shared.value
     total, task = 0, 0
-    with closing(Spool(plan.encoder.width, not plan.weighting.is_uniform)) as spool:
+    with closing(Spool(plan.encoder.width, plan.n_values, not plan.weighting.is_uniform)) as spool:
         for batch in (batch for batch in batches if batch.num_rows):
             spool.add(batch["cell"])
             total += int(batch["receipt"].to_numpy().view(np.uint64).sum())
@@ -204,7 +207,7 @@ def grow_members(batches: Batches, shared: Any, addresses: Sequence[int], finger
         if error := check_fingerprint(total, fingerprint):
             yield pack_object(error, 0)
             return
-        numbers = range(task, len(rotations), len(addresses))
-        members = plan.grow(spool, rotations, numbers, task_threads())
+        numbers = numbers[task :: len(addresses)]
+        members = plan.grow(spool, pcas, numbers, task_threads())
     for number, member in zip(numbers, members, strict=True):
         yield pack_object((number, member), number)

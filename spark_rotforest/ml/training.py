@@ -11,18 +11,19 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_rotforest.core.covariance import Moments
-from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.forest import Forest, Member
+from spark_rotforest.core.errors import InputError, NoRowsError
+from spark_rotforest.core.forest import Forest
+from spark_rotforest.core.grove import Member
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.limits import check_width
 from spark_rotforest.core.options import Options
+from spark_rotforest.core.plan import Plan
+from spark_rotforest.core.planning import make_plan
 from spark_rotforest.core.schema import Schema
-from spark_rotforest.core.target import refuse_bad_rows
-from spark_rotforest.core.training import Plan, make_plan
-from spark_rotforest.core.tree import largest_tree_bytes
+from spark_rotforest.core.training import Order, build_forest
 from spark_rotforest.ml import compat, tasks
 from spark_rotforest.ml.blocks import after_input, unpack_objects
-from spark_rotforest.ml.columns import fields_of, select_features, select_label, select_weight
+from spark_rotforest.ml.columns import select_labelled
 from spark_rotforest.ml.routing import task_addresses
 from spark_rotforest.ml.shipping import broadcast
 
@@ -30,29 +31,29 @@ from spark_rotforest.ml.shipping import broadcast
 FETCH_BYTES = 96 << 20
 
 
-def train(frame: DataFrame, schema: Schema, weight: str | None, options: Options) -> Forest:
+def train(frame: DataFrame, schema: Schema, weight: str | None, order: Order) -> Forest:
     check_width(schema.n_cells)
     spark = frame.sparkSession
-    selected = {f"feature{index}": column for index, column in enumerate(select_features(frame, schema))}
-    selected["label"] = select_label(*fields_of(frame, [schema.label]))
     # Not the task's own number, which differs when a coalesced step has to recompute a lost part of the snapshot.
-    selected["partition"] = F.spark_partition_id()
-    if weight:
-        selected["weight"] = select_weight(*fields_of(frame, [weight]))
+    selected = select_labelled(frame, schema, weight, partition=F.spark_partition_id())
     take_snapshot = partial(tasks.take_snapshot, schema=schema, token=uuid.uuid4().hex)
-    snapshot = frame.select(*selected.values()).toDF(*selected).mapInArrow(after_input(take_snapshot), tasks.OBJECTS)
-    snapshot.persist(StorageLevel.DISK_ONLY)
+    snapshot = selected.mapInArrow(after_input(take_snapshot), tasks.OBJECTS).persist(StorageLevel.DISK_ONLY)
     try:
         with compat.step(spark, "summarising the columns"):
             report = _summarise(snapshot)
-            plan = _plan(report, schema, weight, options)
+            plan = _plan(report, schema, weight, order.options)
         n_slots = compat.task_slots(spark)
         rows = snapshot.where(F.col("tag") == tasks.ROWS).coalesce(n_slots)
-        with compat.step(spark, f"computing covariances of {plan.n_rows:,} rows"):
-            rotations = plan.rotations(_sum_moments(rows, plan, n_slots, report.fingerprint))
-        with compat.step(spark, f"growing {options.n_estimators:,} trees"):
-            members = _grow(rows, plan, rotations, min(n_slots, options.n_estimators), report.fingerprint)
-        return plan.assemble(members)
+
+        def grow(numbers: range) -> list[Member]:
+            if moments := plan.zero_moments(numbers):
+                with compat.step(spark, f"computing covariances of {plan.n_rows:,} rows"):
+                    _sum_moments(rows, plan, numbers, moments, n_slots, report.fingerprint)
+            pcas = moments.rotations() if moments else {}
+            with compat.step(spark, f"growing {len(numbers):,} {order.options.members}"):
+                return _grow(rows, plan, pcas, numbers, min(n_slots, len(numbers)), report.fingerprint)
+
+        return build_forest(plan, order, grow, n_slots)
     finally:
         snapshot.unpersist()
 
@@ -80,18 +81,14 @@ def _summarise(snapshot: DataFrame) -> tasks.Report:
 
 
 def _plan(report: tasks.Report, schema: Schema, weight: str | None, options: Options) -> Plan:
-    if report.error:
-        raise report.error
-    refuse_bad_rows(
-        report.n_missing_labels, f"The label {schema.label!r}", report.n_bad_weights, f"The weight {weight!r}"
-    )
+    report.refuse_mistakes(schema, weight)
     if report.summary is None:
-        raise InputError("The training table is empty. Check its source and filters.")
+        raise NoRowsError("The training table is empty. Check its source and filters.")
     return make_plan(report.summary, schema, options)
 
 
-def _sum_moments(rows: DataFrame, plan: Plan, n_slots: int, fingerprint: int) -> Moments:
-    moments, sums = plan.zero_moments(), rows.mapInArrow(partial(tasks.sum_moments, plan=plan), tasks.SUMS)
+def _sum_moments(rows: DataFrame, plan: Plan, numbers: range, moments: Moments, n_slots: int, fingerprint: int) -> None:
+    sums = rows.mapInArrow(partial(tasks.sum_moments, plan=plan, numbers=numbers), tasks.SUMS)
     if moments.sums.nbytes * n_slots > FETCH_BYTES:
         sums = sums.repartition(n_slots, "tag").mapInArrow(tasks.merge_sums, tasks.SUMS)
     totals = tasks.add_sums(_fetch(sums, moments.sums.nbytes))
@@ -102,23 +99,23 @@ def _sum_moments(rows: DataFrame, plan: Plan, n_slots: int, fingerprint: int) ->
         tag, cell = totals.popitem()
         place = flat[(tag - 1) * len(cell) : tag * len(cell)]
         np.copyto(place, cell[: len(place)])
-    return moments
 
 
-def _grow(rows: DataFrame, plan: Plan, rotations: list[Axes], n_tasks: int, fingerprint: int) -> list[Member]:
+def _grow(
+    rows: DataFrame, plan: Plan, pcas: dict[int, Axes], numbers: range, n_tasks: int, fingerprint: int
+) -> list[Member]:
     """Send each task the rows that its trees need, once."""
     addresses, members = task_addresses(n_tasks), {}
-    shipped = rows.mapInArrow(after_input(partial(tasks.ship_rows, plan=plan, addresses=addresses)), tasks.SHIPMENT)
+    ship_rows = partial(tasks.ship_rows, plan=plan, numbers=numbers, addresses=addresses)
+    shipped = rows.mapInArrow(after_input(ship_rows), tasks.SHIPMENT)
     routed = shipped.select("cell", "receipt", F.explode("tasks").alias("task")).repartition(n_tasks, "task")
-    rotation_bytes = sum(array.nbytes for axes in rotations for array in axes)
-    n_bytes = rotation_bytes + len(rotations) * largest_tree_bytes(
-        plan.rows_per_tree, plan.target.n_outputs, plan.options
-    )
-    with broadcast(rows.sparkSession, (plan, rotations), rotation_bytes) as shared:
+    rotation_bytes = sum(array.nbytes for axes in pcas.values() for array in axes)
+    with broadcast(rows.sparkSession, (plan, pcas, numbers), rotation_bytes) as shared:
         grow = partial(tasks.grow_members, shared=shared, addresses=addresses, fingerprint=fingerprint)
-        items = list(unpack_objects(_fetch(routed.mapInArrow(grow, tasks.OBJECTS), n_bytes)))
+        cells = routed.mapInArrow(grow, tasks.OBJECTS)
+        items = list(unpack_objects(_fetch(cells, len(numbers) * plan.largest_member_bytes)))
     for item in items:
         if isinstance(item, InputError):
             raise item
         members[item[0]] = item[1]
-    return [members[number] for number in range(len(rotations))]
+    return [members[number] for number in numbers]

@@ -1,5 +1,19 @@
 """The scikit-learn face. It needs no JVM."""
 
-from spark_rotforest.sklearn.classifier import RotationForestClassifier, load
+from spark_rotforest.sklearn.estimators import (
+    LocalLinearForestRegressor,
+    RotationBoostClassifier,
+    RotationForestClassifier,
+    RotationForestMultiLabelClassifier,
+    RotationForestRegressor,
+    load,
+)
 
-__all__ = ["RotationForestClassifier", "load"]
+__all__ = [
+    "LocalLinearForestRegressor",
+    "RotationBoostClassifier",
+    "RotationForestClassifier",
+    "RotationForestMultiLabelClassifier",
+    "RotationForestRegressor",
+    "load",
+]

@@ -1,42 +1,125 @@
 """From scikit-learn's y and weights to the core's batches."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy import sparse
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from spark_rotforest.core.batch import Batch, count_bad_weights, make_batch
 from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.labels import Labels, check_classes, count_missing, read_labels, refuse_bad_rows
+from spark_rotforest.core.schema import Schema, Task, require_columns
 from spark_rotforest.core.table import Table
-from spark_rotforest.core.target import check_classes, refuse_bad_rows
+from spark_rotforest.sklearn.tables import as_frame, columns_of, from_pandas, names_of
 
 
-def label_name(y: Any) -> str:
+def read_batch(
+    table: Table, schema: Schema, y: Any, sample_weight: Any, class_weight: Any, is_fitted: bool
+) -> tuple[Batch, Schema]:
+    """The labelled rows; and the schema, with the labels' names unless it `is_fitted` and has them."""
+    labels, weights, schema = read_outcomes(table, schema, y, sample_weight, is_fitted)
+    if isinstance(class_weight, Mapping):
+        weights = _read_class_weights(class_weight, labels.classes)[labels.places] * (1 if weights is None else weights)
+    return make_batch(table, labels, weights), schema
+
+
+def read_outcomes(
+    table: Table, schema: Schema, y: Any, sample_weight: Any, is_fitted: bool
+) -> tuple[Labels, np.ndarray | None, Schema]:
+    if y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    if schema.task == Task.CLASSIFICATION:
+        schema = schema if is_fitted else replace(schema, labels=(_name_of(y),))
+        labels = _read_classes(y, _spoken(schema))
+    else:
+        names, arrays, is_sets = _label_columns(y, schema.task)
+        if is_fitted:
+            arrays = _matched(names, arrays, is_sets, schema)
+        else:
+            default = [f"label_{place}" for place in range(len(arrays))] if arrays[1:] else [_name_of(y)]
+            schema = replace(schema, labels=tuple(names or default), has_label_sets=is_sets)
+        refuse_bad_rows(count_missing(arrays), _spoken(schema), 0, "")
+        labels = read_labels(arrays, schema)
+    check_consistent_length(table.parts[0], labels.places)
+    weights = None if sample_weight is None else _read_weights(sample_weight, len(table))
+    refuse_bad_rows(0, "", 0 if weights is None else count_bad_weights(weights), "sample_weight")
+    return labels, weights, schema
+
+
+def plain_classes(classes: np.ndarray, what: str) -> list[Any]:
+    plain = [label.item() if isinstance(label, np.generic) else label for label in classes.tolist()]
+    check_classes(plain, what)
+    check_classification_targets(classes[:20])  # more would draw a warning that every label is unique
+    return plain
+
+
+def _name_of(y: Any) -> str:
     name = getattr(y, "name", None)
     return name if name and isinstance(name, str) else "label"
 
 
-def read_batch(table: Table, y: Any, sample_weight: Any, class_weight: Mapping | None) -> tuple[Batch, np.ndarray]:
-    """The labelled rows, and the classes in the dtype of `y`."""
-    if y is None:
-        raise InputError("The classifier requires y to be passed, but the target y is None.")
-    what = "y" if label_name(y) == "label" else f"The label {label_name(y)!r}"
+def _spoken(schema: Schema) -> str:
+    return "y" if schema.labels == ("label",) else schema.label_text
+
+
+def _read_classes(y: Any, what: str) -> Labels:
+    if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
+        raise InputError(
+            f"y should be a 1d array, but has {y.shape[1]} columns. "
+            "For several labels a row, use RotationForestMultiLabelClassifier."
+        )
     y = column_or_1d(y.to_numpy(zero_copy_only=False) if isinstance(y, pa.Array) else y, warn=True)
-    check_consistent_length(table.parts[0], y)
-    weights = None if sample_weight is None else _read_weights(sample_weight, len(y))
-    labels, classes = pd.factorize(y, sort=True)
-    n_bad_weights = 0 if weights is None else count_bad_weights(weights)
-    refuse_bad_rows(int((labels < 0).sum()), what, n_bad_weights, "sample_weight")
-    plain = [label.item() if isinstance(label, np.generic) else label for label in classes.tolist()]
-    check_classes(plain, what)
-    check_classification_targets(classes[:20])  # more would draw a warning that every label is unique
-    if class_weight is not None:
-        weights = _read_class_weights(class_weight, plain)[labels] * (1 if weights is None else weights)
-    return make_batch(table, plain, labels, weights), classes
+    places, classes = pd.factorize(y, sort=True)
+    refuse_bad_rows(int((places < 0).sum()), what, 0, "")
+    return Labels(plain_classes(classes, what), places)
+
+
+def _label_columns(y: Any, task: Task) -> tuple[list[str] | None, list[pa.Array], bool]:
+    """The columns' names if they have any, the columns, and whether the one column holds lists of labels."""
+    y = as_frame(y.toarray() if sparse.issparse(y) else y)
+    names = (
+        names_of(y)
+        if any(isinstance(name, str) for name in getattr(y, "column_names", getattr(y, "columns", ())))
+        else None
+    )
+    if names_of(y) is not None:
+        require_columns(names or [], names or [], "y")
+        arrays = columns_of(y)
+    elif isinstance(y, pa.Array | pa.ChunkedArray):
+        arrays = columns_of(pa.table([y], ["y"]))
+    elif task == Task.MULTILABEL and not _is_indicator_matrix(y):
+        arrays = [from_pandas(pd.Series([list(row) if isinstance(row, set) else row for row in y], name="y"))]
+    else:
+        matrix = np.asarray(y)
+        arrays = columns_of(pd.DataFrame(matrix).infer_objects())
+    if not arrays:
+        raise InputError("y has no columns. Give it one for each label or target.")
+    return names, arrays, task == Task.MULTILABEL and len(arrays) == 1 and hasattr(arrays[0], "value_lengths")
+
+
+def _is_indicator_matrix(y: Any) -> bool:
+    """Lists of 0 and 1 that are equally long count as one too."""
+    if not isinstance(y, list | tuple):
+        return np.ndim(y) == 2
+    rows = [row for row in y if isinstance(row, list | tuple | np.ndarray)]
+    return len(rows) == len(y) and len(set(map(len, rows))) == 1 and bool(np.isin(rows, [0, 1]).all())
+
+
+def _matched(names: list[str] | None, arrays: list[pa.Array], is_sets: bool, schema: Schema) -> list[pa.Array]:
+    """The columns in a fitted model's order: by name where they have its names, and otherwise by position."""
+    if is_sets != schema.has_label_sets or len(arrays) != len(schema.labels):
+        wanted = "a list of labels a row" if schema.has_label_sets else f"{len(schema.labels)} column(s)"
+        raise InputError(f"y must have {wanted}, as it had in training.")
+    if names is None or not names[1:] or schema.labels[0] == "label_0":
+        return arrays
+    require_columns(schema.labels, names, "y")
+    return [arrays[names.index(name)] for name in schema.labels]
 
 
 def _read_class_weights(class_weight: Mapping, classes: list[Any]) -> np.ndarray:

@@ -16,26 +16,26 @@ from spark_rotforest.core.table import Table
 from spark_rotforest.core.vectors import to_arrow_vectors, vector_lengths
 
 
-def read_training_features(X: Any, label: str, estimator: BaseEstimator) -> tuple[Table, Schema]:
-    X = _as_frame(X)
-    names = _names(X)
+def read_training_features(X: Any, estimator: BaseEstimator) -> tuple[Table, Schema]:
+    X = as_frame(X)
+    names = names_of(X)
     if names is None or (_is_plain(X) and not any(isinstance(name, str) for name in X.columns)):
         table = _read_matrix(X, estimator)
-        return table, matrix_schema(table.width, label=label)
+        return table, matrix_schema(table.width)
     require_columns(names, names)
     if not names or not len(X):
         raise InputError(f"X has {len(X)} row(s) and {len(names)} column(s), so there is nothing to learn from.")
     if _is_plain(X):
-        return _read_plain(X), Schema(tuple(Column(name, Kind.NUMBER) for name in names), True, label)
-    arrays = _arrays(X)
-    schema = Schema(tuple(map(_infer_column, names, arrays)), True, label)
+        return _read_plain(X), Schema(tuple(Column(name, Kind.NUMBER) for name in names), True)
+    arrays = columns_of(X)
+    schema = Schema(tuple(map(_infer_column, names, arrays)), True)
     return read_table(arrays, schema), schema
 
 
 def read_features(X: Any, schema: Schema, estimator: BaseEstimator) -> Table:
     """Columns are matched by name where both sides have names, and otherwise by position."""
-    X = _as_frame(X)
-    names = _names(X)
+    X = as_frame(X)
+    names = names_of(X)
     has_names = names is not None and (not _is_plain(X) or any(isinstance(name, str) for name in X.columns))
     if names is not None and ((schema.named and has_names) or schema.names[0] in names):
         if names != schema.names:
@@ -45,7 +45,7 @@ def read_features(X: Any, schema: Schema, estimator: BaseEstimator) -> Table:
             X = X.iloc[:, wanted] if isinstance(X, pd.DataFrame) else X.select(wanted)
         if schema.named or _holds_vectors(X):
             is_plain = _is_plain(X) and all(column.kind == Kind.NUMBER for column in schema.columns)
-            return _read_plain(X) if is_plain else read_table(_arrays(X), schema)
+            return _read_plain(X) if is_plain else read_table(columns_of(X), schema)
     if schema.named:
         schema.as_vector("X")
         warnings.warn("X does not have valid feature names, so its columns are matched by position.", stacklevel=4)
@@ -58,13 +58,13 @@ def read_features(X: Any, schema: Schema, estimator: BaseEstimator) -> Table:
     return table
 
 
-def _as_frame(X: Any) -> Any:
+def as_frame(X: Any) -> Any:
     """Polars, and any other table that speaks Arrow, becomes an Arrow table."""
     is_foreign = hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns") and not isinstance(X, pd.DataFrame)
     return pa.table(X) if is_foreign else X
 
 
-def _names(X: Any) -> list[str] | None:
+def names_of(X: Any) -> list[str] | None:
     if isinstance(X, pd.DataFrame):
         return list(map(str, X.columns))
     return X.column_names if isinstance(X, pa.Table) else None
@@ -80,7 +80,7 @@ def _read_plain(X: pd.DataFrame) -> Table:
 
 
 def _holds_vectors(X: Any) -> bool:
-    return kind_of(_arrays(X)[0].type) == Kind.VECTOR
+    return kind_of(columns_of(X)[0].type) == Kind.VECTOR
 
 
 def _read_matrix(X: Any, estimator: BaseEstimator) -> Table:
@@ -91,12 +91,12 @@ def _read_matrix(X: Any, estimator: BaseEstimator) -> Table:
     return Table([X])
 
 
-def _arrays(X: Any) -> list[pa.Array]:
-    columns = [_from_pandas(series) for _, series in X.items()] if isinstance(X, pd.DataFrame) else X.columns
+def columns_of(X: Any) -> list[pa.Array]:
+    columns = [from_pandas(series) for _, series in X.items()] if isinstance(X, pd.DataFrame) else X.columns
     return [column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column for column in columns]
 
 
-def _from_pandas(series: pd.Series) -> pa.Array:
+def from_pandas(series: pd.Series) -> pa.Array:
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     if series.dtype == object and hasattr(next(iter(series.dropna()), None), "toArray"):

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -6,11 +7,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from support import CHANGED_OPTIONS, blobs, fit
+from support import as_arguments, blobs, changed_together, fit
 
 from spark_rotforest import load
 from spark_rotforest.cli.settings import option_setting
 from spark_rotforest.core.options import OPTIONS
+from spark_rotforest.core.relatives import CLASSIFIER
 
 X, y = blobs()
 TABLE = pd.DataFrame(X).add_prefix("x").assign(kind=np.array(["ant", "bee", "Bee"])[y])
@@ -53,14 +55,10 @@ def test_the_holdout_is_unseen_and_the_model_sees_every_row(rotforest):
 
 @pytest.mark.parametrize("as_flags", [True, False])
 def test_every_option_arrives_by_flag_and_by_file(rotforest, tmp_path, as_flags):
-    options = {
-        name: value
-        for name, value in CHANGED_OPTIONS.items()
-        if name != ["n_feature_subsets", "n_features_per_subset"][as_flags]
-    }
+    options = changed_together(CLASSIFIER, ["n_feature_subsets", "n_features_per_subset"][as_flags])
     settings = [(option_setting(option), options[option.name]) for option in OPTIONS if option.name in options]
-    (tmp_path / "job.toml").write_text("".join(f"{setting.name} = {value!r}\n" for setting, value in settings))
-    more = [f"{setting.flag}={value}" for setting, value in settings] if as_flags else ["--config", "job.toml"]
+    (tmp_path / "job.toml").write_text("".join(f"{each.name} = {json.dumps(value)}\n" for each, value in settings))
+    more = as_arguments(options) if as_flags else ["--config", "job.toml"]
     rotforest(TRAIN.replace(" --num-trees 5", ""), *more)
     assert load("model").forest_.options == fit(X, y, **options).forest_.options
 

@@ -10,7 +10,6 @@ from support import blobs, fit
 
 from spark_rotforest import InputError
 from spark_rotforest.core import sampling, tree
-from spark_rotforest.core.options import Options
 from spark_rotforest.core.rows import Keys
 from spark_rotforest.core.sampling import Lottery, choose_sampler
 
@@ -28,9 +27,9 @@ def test_samples_fit_keep_rare_classes_and_add_up_to_the_table(seed, n_distinct)
     random = np.random.default_rng(seed)
     counts = np.append((10 ** random.uniform(0, 4, 5)).astype(int), [0, 20_000])
     budget = int(random.integers(200, 8000))
-    sampler, keys = choose_sampler(counts, budget, Options(n_estimators=400)), lots_for(counts, n_distinct)
-    routes, seen, samples = sampler.route(keys, 3), np.zeros(counts.sum()), set()
-    for number in range(len(sampler.starts) if budget < 500 else 60):
+    sampler, keys = choose_sampler(counts, budget, 0), lots_for(counts, n_distinct)
+    routes, seen, samples = sampler.route(keys, range(400), 3), np.zeros(counts.sum()), set()
+    for number in range(400 if budget < 500 else 60):
         places, taken = sampler.pick([keys.take(slice(999)), keys.take(slice(999, None))], number)
         sizes, weights = np.bincount(taken.labels), np.bincount(taken.labels, taken.weights)
         assert budget - len(counts) <= len(places) <= budget
@@ -62,8 +61,8 @@ def test_probabilities_stay_true_on_sorted_duplicates_with_a_rare_class(caplog):
     with caplog.at_level(logging.INFO, "spark_rotforest"):
         model = fit(values, labels, n_estimators=40, max_rows_per_tree=5000)  # enough to reach every row
     np.testing.assert_allclose(model.predict_proba([[0], [1]])[:, 1], [0.001, 0.02], rtol=0.1)
-    assert "own sample of 5,000 of the 200,000 rows" in caplog.text
-    assert "own sample of 5,000" in str(model.describe())
+    assert "a sample of 5,000 of the 200,000 rows" in caplog.text
+    assert "a sample of 5,000" in str(model.describe())
 
 
 def test_samples_from_all_rows_beat_one_sample_of_the_same_size():

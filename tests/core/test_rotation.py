@@ -6,19 +6,20 @@ import pytest
 from support import blobs, fit
 
 from spark_rotforest.core.batch import make_batch
+from spark_rotforest.core.labels import Labels
 from spark_rotforest.core.options import Options
+from spark_rotforest.core.planning import make_plan
 from spark_rotforest.core.rotation import PADDING, draw_subsets
 from spark_rotforest.core.schema import matrix_schema
 from spark_rotforest.core.summary import summarise
 from spark_rotforest.core.table import Table
-from spark_rotforest.core.training import make_plan
 
 UNIT = 4096**2  # of fixed-point moments
 
 
 def batch_of(X, y, weights=None):
     classes, labels = np.unique(y, return_inverse=True)
-    return make_batch(Table([X]), classes.tolist(), labels, weights)
+    return make_batch(Table([X]), Labels(classes.tolist(), labels), weights)
 
 
 def moments_of(X, y, weights=None, n_pieces=1, **options):
@@ -28,24 +29,24 @@ def moments_of(X, y, weights=None, n_pieces=1, **options):
     ]
     summaries = [summarise(piece, matrix_schema(X.shape[1])) for piece in pieces]
     plan = make_plan(sum(summaries[1:], summaries[0]), matrix_schema(X.shape[1]), Options(**options))
-    moments = plan.zero_moments()
+    moments = plan.zero_moments(range(plan.options.n_estimators))
     for piece in pieces:
         plan.add_moments(piece, moments)
     return plan, moments
 
 
 def test_subsets_cover_every_column_and_fill_the_last_from_the_others():
-    subsets = draw_subsets(7, Options(n_estimators=50))
+    subsets = draw_subsets(7, Options(), range(50))
     assert subsets.shape == (50, 3, 3)
     for tree in subsets:
         assert sorted(tree.ravel()[:7]) == list(range(7))
         assert len(set(tree[-1])) == 3
     assert len({tree.tobytes() for tree in subsets}) > 45
-    assert draw_subsets(2, Options()).shape == (100, 1, 2)
+    assert draw_subsets(2, Options(), range(100)).shape == (100, 1, 2)
 
 
 def test_a_number_of_subsets_gives_sizes_that_differ_by_one():
-    for tree in draw_subsets(11, Options(n_estimators=5, n_feature_subsets=4)):
+    for tree in draw_subsets(11, Options(n_feature_subsets=4), range(5)):
         assert sorted((tree != PADDING).sum(axis=1)) == [2, 3, 3, 3]
         assert sorted(tree[tree != PADDING]) == list(range(11))
 
@@ -58,7 +59,7 @@ def test_without_a_bootstrap_each_block_is_numpys_pca_of_some_classes(weighted, 
     plan, moments = moments_of(X, y, weights, sample_fraction=0.0, n_estimators=60, **options)
     encoded, used = plan.encoder.encode(Table([X])), Counter()
     choices = [classes for size in (1, 2, 3) for classes in combinations(range(3), size)]
-    for subsets, axes in zip(moments.subsets, plan.rotations(moments), strict=True):
+    for subsets, axes in zip(moments.subsets, moments.rotations().values(), strict=True):
         first = 0
         for columns in (subset[subset != PADDING] for subset in subsets):
             block, first = axes.loadings[first : first + len(columns), : len(columns)], first + len(columns)

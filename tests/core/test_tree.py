@@ -13,7 +13,7 @@ from spark_rotforest.core.kernels.prune import error_bound
 from spark_rotforest.core.options import Options
 from spark_rotforest.core.rows import EncodedRows, Keys
 from spark_rotforest.core.table import Table
-from spark_rotforest.core.tree import TreeLearner
+from spark_rotforest.core.tree import ClassLearner
 
 TOLERANCE = 2e-3  # of the approximate logarithm
 
@@ -23,7 +23,7 @@ def grow(X, y, weights=None, **options):
     axes = Axes(np.arange(X.shape[1], dtype=np.uint32)[:, None], np.ones((X.shape[1], 1), np.float32))
     keys = Keys(y.astype(np.uint16), None, None if weights is None else np.float32(weights))
     rows = EncodedRows(X.astype(np.float32), keys)
-    return TreeLearner(rows, axes, Options(**{"leaf_smoothing": 0.0, **options})).fit(axes, np.uint64(1))[0]
+    return ClassLearner(rows, axes, Options(**{"leaf_smoothing": 0.0, **options})).fit(axes, np.uint64(1))[0]
 
 
 def problem(seed, n_rows, n_columns=11):

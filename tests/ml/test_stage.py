@@ -1,6 +1,5 @@
 """The stages as MLlib citizens."""
 
-import inspect
 import os
 import subprocess
 import sys
@@ -16,7 +15,6 @@ from support import blobs, fit, probabilities, vector_frame
 
 import spark_rotforest
 from spark_rotforest import InputError, ModelError, RotationForestClassificationModel, RotationForestClassifier
-from spark_rotforest.core.options import OPTIONS
 from spark_rotforest.ml import shipping
 
 X, y = blobs()
@@ -32,13 +30,9 @@ def model(frame):
     return RotationForestClassifier(numTrees=5).fit(frame)
 
 
-def test_params_follow_the_declaration():
-    estimator, signature = RotationForestClassifier(), inspect.signature(RotationForestClassifier).parameters
-    assert set(signature) == {param.name for param in estimator.params} | {"refused"}
-    for option in OPTIONS:
-        name = option.spark_name[0].upper() + option.spark_name[1:]
-        assert signature[option.spark_name].default == getattr(estimator, f"get{name}")() == option.default
-        assert option.about in estimator.explainParams()
+def test_params_are_read_as_mllib_reads_them():
+    estimator = RotationForestClassifier(featureSubsetStrategy="0.5")
+    assert estimator.getFeatureSubsetStrategy() == 0.5
     assert estimator.setMaxDepth(4.0).setImpurity("Gini").getMaxDepth() == 4
     assert not estimator.setMaxDepth(None).isDefined("maxDepth")
 

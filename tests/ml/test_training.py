@@ -7,10 +7,11 @@ from pyspark.ml.linalg import Vectors, VectorUDT
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from sklearn.metrics import log_loss
-from support import CHANGED_OPTIONS, blobs, fit, probabilities, vector_frame
+from support import blobs, changed_together, fit, probabilities, vector_frame
 
 from spark_rotforest import InputError, RotationForestClassifier
 from spark_rotforest.core.options import OPTIONS
+from spark_rotforest.core.relatives import CLASSIFIER
 from spark_rotforest.core.table import Table
 from spark_rotforest.ml import training
 
@@ -46,7 +47,7 @@ def test_a_table_larger_than_the_pool_gives_the_local_forest(spark):
 
 @pytest.mark.parametrize("left_out", ["n_feature_subsets", "n_features_per_subset"])
 def test_every_option_reaches_the_core(spark, left_out):
-    options = {name: value for name, value in CHANGED_OPTIONS.items() if name != left_out}
+    options = changed_together(CLASSIFIER, left_out)
     params = {option.spark_name: options[option.name] for option in OPTIONS if option.name in options}
     model, local = RotationForestClassifier(**params).fit(vector_frame(spark, X, y).coalesce(1)), fit(X, y, **options)
     assert model.forest.options == local.forest_.options

@@ -1,6 +1,4 @@
-import inspect
 import pickle
-from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -8,38 +6,13 @@ import pytest
 from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import cross_val_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import CHANGED_OPTIONS, blobs, fit, raw_table
+from support import blobs, fit
 
 from spark_rotforest import InputError
-from spark_rotforest.core.options import Options
 from spark_rotforest.sklearn import RotationForestClassifier
 
 X, y = blobs()
 X_NEW = blobs(seed=1)[0]
-
-# scikit-learn's own forest fails these too: a bootstrap of weighted rows is not one of repeated rows.
-EXPECTED_FAILURES = dict.fromkeys(
-    ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"], "bootstrap"
-)
-
-
-@parametrize_with_checks([RotationForestClassifier(5)], expected_failed_checks=lambda _: EXPECTED_FAILURES)
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
-
-
-def test_the_signature_follows_the_declaration():
-    defaults = {name: each.default for name, each in inspect.signature(RotationForestClassifier).parameters.items()}
-    assert defaults == asdict(Options()) | {"random_state": None, "n_jobs": None}
-
-
-def test_every_option_takes_effect():
-    assert set(CHANGED_OPTIONS) == set(asdict(Options()))
-    (X, y), X_new = raw_table(), raw_table(seed=1)[0]
-    plain = fit(X, y).predict_proba(X_new)
-    for name, value in CHANGED_OPTIONS.items():
-        assert np.abs(fit(X, y, **{name: value}).predict_proba(X_new) - plain).max() > 0.01, name
 
 
 @pytest.mark.parametrize(
@@ -52,6 +25,13 @@ def test_every_option_takes_effect():
         {"sample_fraction": float("nan")},
         {"pruning_confidence": 0},
         {"n_jobs": 0},
+        {"rotation": ["pca", "lda"]},
+        {"rotation": []},
+        {"max_features": 1.5},
+        {"bootstrap": "yes"},
+        {"sample_fraction": 0.5, "rotation": "random"},
+        {"n_features_per_subset": 2, "rotation": "none"},
+        {"trees_per_update": 6},
         {"n_feature_subsets": 2, "n_features_per_subset": 4},
     ],
 )

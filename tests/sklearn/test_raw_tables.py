@@ -18,6 +18,7 @@ from spark_rotforest import InputError, load
 from spark_rotforest.core import categories
 from spark_rotforest.core.batch import make_batch
 from spark_rotforest.core.encoder import fit_encoder
+from spark_rotforest.core.labels import Labels
 from spark_rotforest.core.summary import summarise
 from spark_rotforest.core.times import time_cells
 from spark_rotforest.sklearn.tables import read_training_features
@@ -123,10 +124,10 @@ def test_levels_past_the_count_limit_do_not_depend_on_the_pieces(monkeypatch, n_
     monkeypatch.setattr(categories, "MOST_LEVELS", 300)
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"level": random.zipf(1.5, 6000).astype(str), "x": random.normal(size=6000)})
-    table, schema = read_training_features(frame, "label", None)
+    table, schema = read_training_features(frame, None)
 
     def levels(pieces):
-        first, *rest = (summarise(make_batch(table.take(rows), [0], rows * 0, None), schema) for rows in pieces)
+        first, *rest = (summarise(make_batch(table.take(rows), Labels([0], rows * 0), None), schema) for rows in pieces)
         summary = sum(rest, first)
         assert not summary.levels[0].complete
         encoder, fitted = fit_encoder(summary, schema, 20)
@@ -196,6 +197,6 @@ def test_the_encoder_is_saved_and_described(tmp_path):
         "boolean",
         "number",
     ]
-    assert (facts["label"], facts["classes"], facts["options"]["n_estimators"]) == ("churn", ["no", "yes"], 5)
+    assert (facts["labels"][0], facts["classes"], facts["options"]["n_estimators"]) == ("churn", ["no", "yes"], 5)
     assert facts["leaves"] == (model.apply(X.assign(flat=1)).max(axis=0) + 1).tolist()
     assert "flat    number     unused" in str(loaded.describe())

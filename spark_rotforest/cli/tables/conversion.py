@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from spark_rotforest.cli.tables.origin import FILE, file_name
 from spark_rotforest.cli.tables.shapes import clean, plain_numbers, without
 from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.labels import check_classes
 from spark_rotforest.core.schema import Kind
-from spark_rotforest.core.target import check_classes
 
-TRUTHS = {"true": True, "false": False, "1": True, "0": False, "yes": True, "no": False, "t": True, "f": False}
+TRUTHS = dict.fromkeys(["true", "t", "yes", "1", "1.0"], True) | dict.fromkeys(["false", "f", "no", "0", "0.0"], False)
 
 
 @dataclass(frozen=True)

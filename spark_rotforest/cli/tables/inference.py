@@ -10,8 +10,9 @@ from spark_rotforest.cli.tables.conversion import Reading
 from spark_rotforest.cli.tables.profiles import Profile, profile_batches
 from spark_rotforest.cli.tables.reading import InputTable
 from spark_rotforest.cli.tables.shapes import DATES, NUMBERS, Shape
+from spark_rotforest.cli.tables.task import MOST_OBVIOUS_CLASSES
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.schema import Kind
+from spark_rotforest.core.schema import Kind, Task
 
 _FAMILIES = {Kind.NUMBER: NUMBERS, Kind.DATE: DATES, Kind.TIMESTAMP: DATES}
 
@@ -35,14 +36,25 @@ class Survey:
         if table.parser and table.parser.skipped is not None:
             log.warning(f"leaving out {table.parser.skipped.value:,} ragged row(s)")
 
-    def infer_kind(self, name: str, is_label: bool = False) -> Kind:
+    def label_kind(self, name: str, task: Task | None, n_labels: int) -> Kind:
+        profile = self.profiles[name]
+        if profile.count([Shape.BOOLEAN]) == profile.count():
+            return Kind.BOOLEAN
+        if task == Task.REGRESSION or profile.count(NUMBERS - {Shape.PADDED}) == profile.count():
+            return Kind.NUMBER
+        if task == Task.MULTILABEL or n_labels > 1:
+            return Kind.NUMBER if self.infer_kind(name) == Kind.NUMBER else Kind.BOOLEAN
+        # A stray word must not turn a quantity into thousands of classes.
+        is_many = len(profile.sample.codes) > MOST_OBVIOUS_CLASSES or profile.count([Shape.POINT]) > profile.count() / 2
+        is_quantity = task is None and is_many and not profile.count([Shape.PADDED])
+        return Kind.NUMBER if is_quantity and self.infer_kind(name) == Kind.NUMBER else Kind.CATEGORY
+
+    def infer_kind(self, name: str) -> Kind:
         """A column that is mostly numbers or dates is taken for such, so that `reading` names its stray words."""
         profile = self.profiles[name]
         n_known = profile.count()
         if profile.count([Shape.BOOLEAN]) == n_known:
             return Kind.BOOLEAN
-        if is_label:
-            return Kind.NUMBER if profile.count(NUMBERS - {Shape.PADDED}) == n_known else Kind.CATEGORY
         if (
             profile.count([Shape.PADDED])
             and profile.count([Shape.PADDED, Shape.WHOLE]) == n_known
@@ -57,9 +69,7 @@ class Survey:
                 return kind
         return Kind.CATEGORY
 
-    def reading(
-        self, name: str, kind: Kind, remedy: str, levels: tuple[str, ...] = (), is_label: bool = False
-    ) -> Reading:
+    def reading(self, name: str, kind: Kind, remedy: str, levels: tuple[str, ...] = ()) -> Reading:
         """`remedy` adds to the advice for a text that is not of this kind."""
         profile = self.profiles[name]
         for shape in profile.counts.keys() - _FAMILIES.get(kind, set(Shape)):
@@ -71,7 +81,7 @@ class Survey:
             )
         decimal = self._decimal(name) if kind == Kind.NUMBER else "."
         day_first = kind in (Kind.DATE, Kind.TIMESTAMP) and self._day_first(name)
-        return Reading(name, kind, tuple(self._missing[name]), decimal, day_first, levels, is_label)
+        return Reading(name, kind, tuple(self._missing[name]), decimal, day_first, levels)
 
     def _decimal(self, name: str) -> str:
         profile, given = self.profiles[name], {".": Shape.POINT, ",": Shape.COMMA}.get(self._settings.decimal)

@@ -1,13 +1,13 @@
 """From the input table to typed columns: for training by what they hold, and for scoring by what the model learnt."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
 from pyspark.sql import Column as Expression
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -16,11 +16,13 @@ from spark_rotforest.cli.tables.conversion import Reading, convert_batches
 from spark_rotforest.cli.tables.formats import TEXT_FORMATS
 from spark_rotforest.cli.tables.inference import Survey
 from spark_rotforest.cli.tables.origin import ORIGIN
-from spark_rotforest.cli.tables.reading import InputTable
+from spark_rotforest.cli.tables.reading import InputTable, read_input
 from spark_rotforest.cli.tables.shapes import MISSING
+from spark_rotforest.cli.tables.task import infer_task
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.schema import Kind, Schema
+from spark_rotforest.core.schema import Column, Kind, Schema, Task
 from spark_rotforest.ml.columns import fields_of, kind_of, named
+from spark_rotforest.ml.stages import ForestModel
 
 _TYPES = {
     Kind.NUMBER: T.DoubleType(),
@@ -35,18 +37,25 @@ _TYPES = {
 class TrainingTable:
     frame: DataFrame
     features: list[str]
-    label: str
+    labels: list[str]
     weight: str | None
+    task: Task
+    task_reason: str  # empty if the user chose it
     left_out: dict[str, str]  # with the reason
     spelling: dict[str, Any]  # what scoring should remember of how the file was written
 
 
-def prepare_for_training(table: InputTable, settings: Settings) -> TrainingTable:
-    label = settings.label or {"libsvm": "label", "arff": list(table.fields)[-1]}.get(table.format)
-    if not label:
+def prepare_for_training(table: InputTable, settings: Settings, task: Task | None) -> TrainingTable:
+    default = {"libsvm": ["label"], "arff": list(table.fields)[-1:]}.get(table.format, [])
+    labels, weight = table.find(settings.label or default), table.find(list(filter(None, [settings.weight])))
+    if not labels:
         raise InputError("--label is required. Give it as a flag, or as label in a --config file.")
-    label, *weight = table.find([label, *filter(None, [settings.weight])])
-    excluded, categorical = set(table.find(settings.exclude)) - {label, *weight}, set(table.find(settings.categorical))
+    if len({*labels, *weight}) < len(labels) + len(weight):
+        raise InputError("A column is named twice in --label and --weight. Name each once.")
+    excluded, categorical = (
+        set(table.find(settings.exclude)) - {*labels, *weight},
+        set(table.find(settings.categorical)),
+    )
     names, is_text = [name for name in table.fields if name not in excluded], table.format in TEXT_FORMATS
     missing = {
         name: ("", *settings.missing, *(MISSING if is_text and name not in categorical else ()))
@@ -62,22 +71,31 @@ def prepare_for_training(table: InputTable, settings: Settings) -> TrainingTable
         is_parsed = name in missing and (is_text or name in weight)
         kind = kind_of(table.fields[name].dataType)
         if is_parsed and name not in categorical:
-            kind = Kind.NUMBER if name in weight else survey.infer_kind(name, name == label)
-        if name not in (label, *weight, *categorical) and (reason := _reason_to_leave_out(table, name, kind, survey)):
-            left_out[name] = reason
+            kind = survey.label_kind(name, task, len(labels)) if name in labels else survey.infer_kind(name)
+            kind = Kind.NUMBER if name in weight else kind
+        if name not in (*labels, *weight, *categorical) and (why := _reason_to_leave_out(table, name, kind, survey)):
+            left_out[name] = why
         elif is_parsed and kind:
-            remedy = "; or name the column in --categorical or --exclude"
-            outputs[name] = survey.reading(name, kind, remedy, is_label=name == label)
+            outputs[name] = survey.reading(name, kind, "; or name the column in --categorical or --exclude")
         else:
             outputs[name] = _as_categories(name) if name in categorical and name not in missing else name
-    features = [name for name in outputs if name not in (label, *weight)]
+    features = [name for name in outputs if name not in (*labels, *weight)]
     if not features:
         reasons = "; ".join(f"{name!r} is {reason}" for name, reason in list(left_out.items())[:5])
         raise InputError(f"No column of {table.name} is left to learn from{': ' + reasons if reasons else ''}.")
+    reason = ""
+    if task is None:
+        task, reason = infer_task(
+            _blank_out(_convert(table, {n: outputs[n] for n in labels}), labels, settings.missing)
+        )
+    if task == Task.CLASSIFICATION and labels[1:]:
+        raise InputError("A classifier predicts one column. Give one --label, or use --task multilabel.")
+    if task == Task.CLASSIFICATION and isinstance(reading := outputs[labels[0]], Reading):
+        outputs[labels[0]] = replace(reading, is_label=True)
     frame = _blank_out(_convert(table, outputs), list(outputs), settings.missing)
     has_commas = any(isinstance(output, Reading) and output.decimal == "," for output in outputs.values())
     spelling = {"missing": list(settings.missing), "decimalComma": has_commas}
-    return TrainingTable(frame, features, label, weight[0] if weight else None, left_out, spelling)
+    return TrainingTable(frame, features, labels, weight[0] if weight else None, task, reason, left_out, spelling)
 
 
 def _reason_to_leave_out(table: InputTable, name: str, kind: Kind | None, survey: Survey) -> str | None:
@@ -123,8 +141,24 @@ def prepare_for_scoring(
             outputs[column.name] = _as_categories(name) if is_coded else name
     frame = _blank_out(_convert(table, outputs), schema.names, markers)
     if table.format == "libsvm":
-        frame = frame.withColumn(schema.names[0], _resized(named(schema.names[0]), schema.n_cells))
+        frame = frame.withColumn(schema.names[0], _resized(named(schema.names[0]), schema.columns[0].length))
     return frame, stand_ins
+
+
+def read_labelled(spark: SparkSession, settings: Settings, model: ForestModel, weight: str | None) -> DataFrame:
+    """The input's features, labels and weights, read as the model learnt them."""
+    schema = model.input_schema()
+    table = read_input(spark, settings, [*schema.names, *schema.labels])
+    classes = getattr(model.forest.target, "classes", ()) if schema.task == Task.CLASSIFICATION else ()
+    if schema.has_label_sets:
+        kind = Kind.VECTOR
+    elif classes:
+        kind = {str: Kind.CATEGORY, bool: Kind.BOOLEAN}.get(type(classes[0]), Kind.NUMBER)
+    else:
+        kind = Kind.BOOLEAN if schema.task == Task.MULTILABEL else Kind.NUMBER
+    others = [Column(name, kind, levels=classes if kind == Kind.CATEGORY else ()) for name in schema.labels]
+    others += [Column(weight, Kind.NUMBER)] if weight else []
+    return prepare_for_scoring(table, settings, replace(schema, columns=(*schema.columns, *others)), model.spelling)[0]
 
 
 def _as_categories(name: str) -> Reading:

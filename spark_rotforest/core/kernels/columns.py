@@ -5,7 +5,7 @@ import numpy as np
 from spark_rotforest.core.kernels.jit import kernel
 
 # Standardised values stop here, so that no projection can overflow float32.
-_FARTHEST = 1e30
+FARTHEST = 1e30
 
 
 @kernel
@@ -40,7 +40,7 @@ def encode_rows(
         for output in range(n_numeric):
             value = cells[row, sources[output]]
             standard = (value - centres[output]) * scales[output] if np.isfinite(value) else 0.0
-            encoded[place, output] = min(max(standard, -_FARTHEST), _FARTHEST)
+            encoded[place, output] = min(max(standard, -FARTHEST), FARTHEST)
         for indicator in range(len(levels)):
             output, level = n_numeric + indicator, levels[indicator]
             value = cells[row, sources[output]]

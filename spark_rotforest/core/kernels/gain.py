@@ -81,32 +81,60 @@ def _scorer(read: Reader) -> Scorer:
         return counted(counter)
 
     @helper
-    def weigh(slate: Slate, group: int, first_axis: int, cuts: Tile) -> tuple[Tile, np.float32]:
-        """One class's weight above each cut, and its whole weight."""
-        first, end = signed(slate.bounds[group]), signed(slate.bounds[group + 1])
-        if not len(slate.weights):
-            return count(slate, group, first_axis, cuts), np.float32(end - first)
-        above, total = splat(0.0), np.float32(0.0)
-        for start in range(first, end, _BLOCK):
+    def add_up(slate: Slate, terms: np.ndarray, group: int, first_axis: int, cuts: Tile) -> tuple[Tile, np.float32]:
+        """The sum of one class's terms above each cut, and of them all."""
+        end, above, total = signed(slate.bounds[group + 1]), splat(0.0), np.float32(0.0)
+        for start in range(signed(slate.bounds[group]), end, _BLOCK):
             part, part_total = splat(0.0), np.float32(0.0)
             for i in range(unsigned(start), unsigned(min(start + _BLOCK, end))):
-                part = part + where_above(read(slate, i, first_axis), cuts, splat(slate.weights[i]), splat(0.0))
-                part_total += slate.weights[i]
+                part = part + where_above(read(slate, i, first_axis), cuts, splat(terms[i]), splat(0.0))
+                part_total += terms[i]
             above, total = above + part, total + part_total
         return above, total
 
     @helper
-    def score(slate: Slate, node: Node, rules: Rules, first_axis: int, cuts: Tile) -> tuple[Tile, Tile]:
-        """Each split's gain, or ILLEGAL, and the share of the weight that it sends right."""
+    def weigh(slate: Slate, group: int, first_axis: int, cuts: Tile) -> tuple[Tile, Tile]:
+        """The shares of the node's weight that one class has left and right of each cut."""
+        if len(slate.weights):
+            above, total = add_up(slate, slate.weights, group, first_axis, cuts)
+        else:
+            above = count(slate, group, first_axis, cuts)
+            total = np.float32(signed(slate.bounds[group + 1]) - signed(slate.bounds[group]))
+        share = splat(slate.shares[group])
+        return (splat(total) - above) * share, above * share
+
+    @helper
+    def class_gain(slate: Slate, node: Node, criterion: int, first_axis: int, cuts: Tile) -> tuple[Tile, Tile, Tile]:
         left = right = left_terms = right_terms = splat(0.0)
         for group in range(node.n_classes):
-            above, total = weigh(slate, group, first_axis, cuts)
-            share = splat(slate.shares[group])
-            class_left, class_right = (splat(total) - above) * share, above * share
-            left, left_terms = left + class_left, _add_term(left_terms, class_left, rules.criterion)
-            right, right_terms = right + class_right, _add_term(right_terms, class_right, rules.criterion)
-        gain = splat(node.impurity) + _purity(left_terms, left, rules.criterion)
-        gain = gain + _purity(right_terms, right, rules.criterion)
+            class_left, class_right = weigh(slate, group, first_axis, cuts)
+            left, left_terms = left + class_left, _add_term(left_terms, class_left, criterion)
+            right, right_terms = right + class_right, _add_term(right_terms, class_right, criterion)
+        gain = splat(node.impurity) + _purity(left_terms, left, criterion)
+        return gain + _purity(right_terms, right, criterion), left, right
+
+    @helper
+    def variance_gain(slate: Slate, residuals: np.ndarray, first_axis: int, cuts: Tile) -> tuple[Tile, Tile, Tile]:
+        """The gain is the share of the node's variance that lies between the two sides."""
+        (left, right), squares = weigh(slate, 0, first_axis, cuts), splat(0.0)
+        for output in range(len(residuals)):
+            above, total = add_up(slate, residuals[output], 0, first_axis, cuts)
+            excess = (above - right * splat(total)) * splat(slate.shares[0])
+            squares = fma(excess, excess, squares)
+        return squares / (left * right), left, right
+
+    @helper
+    def any_gain(
+        residuals: np.ndarray | None, slate: Slate, node: Node, criterion: int, first_axis: int, cuts: Tile
+    ) -> tuple[Tile, Tile, Tile]:
+        if residuals is None:
+            return class_gain(slate, node, criterion, first_axis, cuts)
+        return variance_gain(slate, residuals, first_axis, cuts)
+
+    @helper
+    def score(slate: Slate, node: Node, rules: Rules, first_axis: int, cuts: Tile) -> tuple[Tile, Tile]:
+        """Each split's gain, or ILLEGAL, and the share of the weight that it sends right."""
+        gain, left, right = any_gain(slate.residuals, slate, node, rules.criterion, first_axis, cuts)
         gain = _unless_too_small(left, right, rules.min_weight / node.weight, gain)
         if rules.min_rows > 1:
             n_right = splat(0.0)

@@ -7,6 +7,7 @@ from spark_rotforest.core.kernels.hashing import derive
 from spark_rotforest.core.kernels.jit import helper, kernel, signed
 from spark_rotforest.core.kernels.node import Node, is_resident, make_resident, partition, tally_classes
 from spark_rotforest.core.kernels.project import Axes, list_terms
+from spark_rotforest.core.kernels.residuals import measure_targets
 from spark_rotforest.core.kernels.search import NO_AXIS, find_split
 from spark_rotforest.core.kernels.workspace import LEAF, Nodes, Rows, Rules, Search, Tallies
 
@@ -22,6 +23,7 @@ def _open(nodes: Nodes, number: int, parent: int, n_rows: int, pending: np.ndarr
 @kernel
 def grow(
     rows: Rows,
+    n_drawn: int,
     axes: Axes,
     rules: Rules,
     seed: np.uint64,
@@ -29,15 +31,13 @@ def grow(
     nodes: Nodes,
     tallies: Tallies,
 ) -> int:
-    """Split until no node may be split. Return the number of nodes, or TALLIES_FULL.
+    """Grow on the first `n_drawn` of `rows.order`. Return the number of nodes, or TALLIES_FULL.
 
     Depth-first order finishes a resident subtree before another node needs its slots.
     """
-    for row in range(len(rows.order)):
-        rows.order[row] = row
     list_terms(axes, rows.terms)
     pending = search.pending
-    _open(nodes, 0, -1, len(rows.order), pending[0], 0, 0)
+    _open(nodes, 0, -1, n_drawn, pending[0], 0, 0)
     n_pending, n_nodes, n_tallies = 1, 1, 0
     while n_pending:
         n_pending -= 1
@@ -49,15 +49,19 @@ def grow(
         class_weights = tallies.weights[n_tallies : n_tallies + n_classes]
         nodes.tally_span[number, 0], nodes.tally_span[number, 1] = n_tallies, n_tallies + n_classes
         n_tallies += n_classes
-        if n_classes == 1 or depth >= rules.max_depth or len(members) < 2 * rules.min_rows:
+        means = nodes.means[number]
+        nodes.spread[number] = spread = measure_targets(rows.targets, members, search.column.weights, weight, means)
+        if (n_classes == 1 and not spread) or depth >= rules.max_depth or len(members) < 2 * rules.min_rows:
             continue
         if len(members) <= rows.resident_limit and not is_resident(rows, members):
             make_resident(rows, members)
         # A node's seed follows from its rows' place, so a limit on one branch leaves the others as they were.
         node_seed = derive(derive(seed, np.uint64(start)), np.uint64(depth))
-        node = Node(members, n_classes, weight, impurity(class_weights, weight, rules.criterion), node_seed)
-        axis, cut, gain = find_split(rows, node, axes, rules, search)
-        gain = max(gain, np.float32(0.0))  # a split without gain is kept: it may open up an XOR
+        mixing = impurity(class_weights, weight, rules.criterion)
+        node = Node(members, n_classes, weight, mixing, node_seed, means, spread)
+        axis, cut, found = find_split(rows, node, axes, rules, search)
+        unit = np.float64(spread) ** 2 if spread else 1.0
+        gain = max(float(found * unit), 0.0)  # a split without gain is kept: it may open up an XOR
         if axis == NO_AXIS or gain < rules.min_gain:
             continue
         n_left, threshold = partition(members, search.column.values, cut, rows.spill)

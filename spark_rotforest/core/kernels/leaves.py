@@ -1,4 +1,4 @@
-"""Leaf probabilities: a leaf's own class shares, shrunk toward its ancestors' where the splits' evidence is thin."""
+"""A leaf's own class shares or means, shrunk toward its ancestors' where the splits' evidence is thin."""
 
 import numpy as np
 
@@ -17,6 +17,27 @@ def _weight(nodes: Nodes, tallies: Tallies, node: int) -> float:
     for entry in range(nodes.tally_span[node, 0], nodes.tally_span[node, 1]):
         total += tallies.weights[entry]
     return total
+
+
+@helper
+def _doubt(nodes: Nodes, tallies: Tallies, node: int, unit: float, strength: float) -> float:
+    """The share of its vote that a node hands up: s / (e + s), for a strength s.
+
+    The evidence e is the parent's gain, in `unit`s, times its rows, plus a term for the node's own size.
+    """
+    parent = nodes.parent[node]
+    evidence = nodes.gain[parent] / unit / _weight(nodes, tallies, parent) * nodes.n_rows[parent]
+    return strength / (evidence + (nodes.n_rows[node] / _SURE_ROWS) ** 2 + strength)
+
+
+@kernel
+def shrink_means(nodes: Nodes, tallies: Tallies, strength: float) -> None:
+    """Move each node's means toward its parent's. A gain counts as a share of its node's variance."""
+    for node in range(1, len(nodes.left)):
+        parent = nodes.parent[node]
+        doubt = _doubt(nodes, tallies, node, np.float64(nodes.spread[parent]) ** 2, strength)
+        for output in range(nodes.means.shape[1]):
+            nodes.means[node, output] += doubt * (nodes.means[parent, output] - nodes.means[node, output])
 
 
 @helper
@@ -55,9 +76,7 @@ def fill_leaves(
 ) -> int:
     """Write each leaf's classes and probabilities, and return how many there are in all.
 
-    A node keeps e / (e + s) of its vote and hands the rest to its parent. The evidence e is the parent's gain times
-    its rows, plus a term for the node's own size; s is the greatest of the `strengths` of the leaf's classes.
-    `blend` (zeros) and `seen` are scratch.
+    A leaf is shrunk with the greatest of the `strengths` of its classes. `blend` (zeros) and `seen` are scratch.
     """
     n_entries = 0
     for index in range(len(leaves)):
@@ -68,8 +87,7 @@ def fill_leaves(
         while vote:
             parent, handed_up = nodes.parent[node], 0.0
             if node and strength:
-                evidence = nodes.gain[parent] / _weight(nodes, tallies, parent) * nodes.n_rows[parent]
-                handed_up = vote * strength / (evidence + (nodes.n_rows[node] / _SURE_ROWS) ** 2 + strength)
+                handed_up = vote * _doubt(nodes, tallies, node, 1.0, strength)
                 handed_up = handed_up if handed_up >= _LEAST_HANDED_UP else 0.0
             n_seen = _add_shares(nodes, tallies, node, vote - handed_up, blend, seen, n_seen)
             node, vote = parent, handed_up

@@ -13,8 +13,8 @@ from spark_rotforest.core.kernels.jit import exact_sum_helper, helper, kernel, s
 
 MOST_DRAWS = 7
 
-# Values within _FARTHEST standard deviations are rounded to steps of 1 / _STEPS, so they stay within 2^16.
-_FARTHEST = 16.0
+# Values within REACH standard deviations are rounded to steps of 1 / _STEPS, so they stay within 2^16.
+REACH = 16.0
 _STEPS = 4096.0
 _CHUNK_ROWS = 512
 
@@ -25,6 +25,7 @@ class Pooled(NamedTuple):
     groups: np.ndarray  # the unit that a PCA keeps or leaves out: a class
     roots: np.ndarray  # of the weights, at most 1
     lots: np.ndarray  # uint32 hashes of the rows' content
+    carried: np.ndarray  # bool (labels, rows), where rows carry sets of labels; otherwise it has no labels
 
 
 class Chunk(NamedTuple):
@@ -34,11 +35,13 @@ class Chunk(NamedTuple):
     usable: np.ndarray  # false for far outliers
     has_outliers: np.ndarray  # for each column
     draws: np.ndarray
+    is_carrier: np.ndarray
 
 
 def allocate_chunk(n_rows: int, n_columns: int) -> Chunk:
     shape = (n_columns + 1, min(n_rows, _CHUNK_ROWS) + 8)  # the padding keeps columns out of each other's cache sets
-    return Chunk(np.empty(shape), np.empty(shape, bool), np.empty(n_columns + 1, bool), np.empty(_CHUNK_ROWS))
+    per_row = np.empty(_CHUNK_ROWS), np.empty(_CHUNK_ROWS, bool)
+    return Chunk(np.empty(shape), np.empty(shape, bool), np.empty(n_columns + 1, bool), *per_row)
 
 
 @helper
@@ -55,13 +58,32 @@ def _keeps_group(seed: np.uint64, group: int, n_groups: int) -> bool:
 
 
 @helper
+def _find_carriers(seed: np.uint64, carried: np.ndarray, start: int, is_carrier: np.ndarray) -> None:
+    """Mark the rows from `start` that carry a label that the subset keeps."""
+    for i in range(len(is_carrier)):
+        is_carrier[i] = False
+    for label in range(len(carried)):
+        carries = carried[label, start:]
+        for i in range(len(is_carrier) if _keeps_group(seed, label, len(carried)) else 0):
+            is_carrier[i] |= carries[i]
+
+
+@kernel
+def find_kept_rows(seed: np.uint64, pooled: Pooled, n_groups: int, is_kept: np.ndarray) -> None:
+    """Mark the rows of one subset's classes or labels."""
+    _find_carriers(seed, pooled.carried, 0, is_kept)
+    for i in range(0 if len(pooled.carried) else len(is_kept)):
+        is_kept[i] = _keeps_group(seed, pooled.groups[i], n_groups)
+
+
+@helper
 def _load_chunk(features: np.ndarray, roots: np.ndarray, chunk: Chunk) -> None:
     n_columns = features.shape[1]
     for column in range(n_columns + 1):
         n_usable = 0
         for i in range(len(roots)):
             value = features[i, column] if column < n_columns else np.float32(1.0)
-            usable = abs(value) <= _FARTHEST
+            usable = abs(value) <= REACH
             chunk.values[column, i], chunk.usable[column, i] = np.rint(value * usable * roots[i] * _STEPS), usable
             n_usable += signed(usable)
         chunk.has_outliers[column] = n_usable < len(roots)
@@ -111,7 +133,7 @@ def add_moments(
     moments: np.ndarray,
 ) -> None:
     """Add the pooled rows to each subset's moments. A row sits out the subsets in which it is a far outlier."""
-    end = 0
+    end, last_draw = 0, np.uint64(max(n_groups, len(pooled.carried)) + 1)
     while end < len(features):
         start, group = end, pooled.groups[end]
         while end < min(start + _CHUNK_ROWS, len(features)) and pooled.groups[end] == group:
@@ -121,7 +143,11 @@ def add_moments(
         for subset in range(len(subsets)):
             if not _keeps_group(seeds[subset], group, n_groups):
                 continue
-            _draw_rows(derive(seeds[subset], np.uint64(n_groups + 1)), pooled.lots[start:end], poisson_steps, draws)
+            _draw_rows(derive(seeds[subset], last_draw), pooled.lots[start:end], poisson_steps, draws)
+            if len(pooled.carried):
+                _find_carriers(seeds[subset], pooled.carried, start, chunk.is_carrier[: len(draws)])
+                for i in range(len(draws)):
+                    draws[i] *= chunk.is_carrier[i]
             for member in range(subsets.shape[1]):
                 column = subsets[subset, member]
                 for i in range(len(draws) if chunk.has_outliers[column] else 0):

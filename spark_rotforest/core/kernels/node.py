@@ -7,6 +7,7 @@ import numpy as np
 from spark_rotforest.core.kernels.hashing import uniform
 from spark_rotforest.core.kernels.jit import helper, signed, unsigned
 from spark_rotforest.core.kernels.project import Axes, project, project_all
+from spark_rotforest.core.kernels.residuals import copy_targets, write_residuals
 from spark_rotforest.core.kernels.workspace import (
     LARGEST_SAMPLE,
     SAMPLING_STEP,
@@ -25,6 +26,8 @@ class Node(NamedTuple):
     weight: float
     impurity: np.float32
     seed: np.uint64
+    means: np.ndarray
+    spread: np.float32
 
 
 @helper
@@ -71,6 +74,7 @@ def make_resident(rows: Rows, members: np.ndarray) -> None:
         rows.labels[number] = rows.labels[members[slot]]
         if rows.weighted:
             rows.weights[number] = rows.weights[members[slot]]
+        copy_targets(rows.targets, members[slot], number)
         members[slot] = number
 
 
@@ -131,6 +135,7 @@ def draw_sample(rows: Rows, node: Node, search: Search) -> int:
         sample.multiples[group] = count / n_taken
         column.shares[group] = 1.0 / node.weight
     sampled = search.sampled_rows[: sample.bounds[node.n_classes]]
+    write_residuals(rows.targets, sampled, node.means, node.spread, sample)
     if is_resident(rows, node.members):
         for i in range(len(sampled)):
             sample.offsets[i] = (sampled[i] - len(rows.features)) * rows.stride

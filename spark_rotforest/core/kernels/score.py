@@ -54,8 +54,15 @@ def _walk(features: np.ndarray, grove: Grove, tree: int, links: np.ndarray, walk
 
 
 @kernel
-def add_votes(features: np.ndarray, grove: Grove, links: np.ndarray, walking: np.ndarray, votes: np.ndarray) -> None:
-    """Add each tree's weighted leaf to `votes`. `links` and `walking` are scratch."""
+def add_votes(
+    features: np.ndarray,
+    grove: Grove,
+    links: np.ndarray,
+    walking: np.ndarray,
+    votes: np.ndarray,
+    squares: np.ndarray | None = None,
+) -> None:
+    """Add each tree's weighted leaf to `votes`, and its square to `squares`. `links` and `walking` are scratch."""
     for tree in range(len(grove.weights)):
         _walk(features, grove, tree, links, walking)
         starts = grove.trees.leaf_starts[grove.starts[tree, 0] + 2 * tree :]  # n splits have n + 2 bounds
@@ -66,6 +73,8 @@ def add_votes(features: np.ndarray, grove: Grove, links: np.ndarray, walking: np
             leaf = np.uint32(~links[row])
             for entry in range(starts[leaf], starts[leaf + 1]):
                 votes[row, outputs[entry]] += weight * values[entry]
+                if squares is not None:
+                    squares[row, outputs[entry]] += weight * values[entry] * values[entry]
 
 
 @kernel

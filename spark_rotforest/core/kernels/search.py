@@ -19,6 +19,7 @@ from spark_rotforest.core.kernels.lanes import (
 )
 from spark_rotforest.core.kernels.node import Node, draw_sample, read_column
 from spark_rotforest.core.kernels.project import Axes
+from spark_rotforest.core.kernels.residuals import write_residuals
 from spark_rotforest.core.kernels.workspace import GAIN_RATIO, N_CANDIDATES, Rows, Rules, Search, Slate
 
 NO_AXIS = -1
@@ -35,12 +36,25 @@ def _pick_candidates(node: Node, search: Search, n_sampled: int) -> int:
 
 
 @helper
+def _open_axes(node: Node, n_open: int, closed: np.ndarray) -> None:
+    """Leave `n_open` random axes open, by Floyd's sampling."""
+    for axis in range(len(closed)):
+        closed[axis] = 1.0
+    for last in range(len(closed) - n_open, len(closed)):
+        axis = int(uniform(node.seed, 1 + last) * (last + 1))
+        closed[axis if closed[axis] else last] = 0.0
+
+
+@helper
 def _score_candidates(node: Node, rules: Rules, search: Search, n_axes: int, n_candidates: int) -> None:
     """Keep, in each lane of each octet's tile, the best of the candidates that the lane saw."""
     sample, candidates = search.sample, search.candidates
     for first_axis in range(0, n_axes, OCTET):
         best = best_cuts = best_right = splat(ILLEGAL)
-        for c in range(0, n_candidates, OCTETS):
+        closed, is_open = load_octets(search.closed, first_axis, first_axis, first_axis, first_axis), True
+        if rules.n_tried < n_axes:
+            is_open = find_lane(closed, np.float32(0.0)) < LANES
+        for c in range(0, n_candidates * is_open, OCTETS):
             cuts = load_octets(
                 sample.values,
                 candidates[c] + first_axis,
@@ -54,6 +68,7 @@ def _score_candidates(node: Node, rules: Rules, search: Search, n_axes: int, n_c
                 where_above(gains, best, right, best_right),
             )
             best = where_above(gains, best, gains, best)
+        best = where_above(closed, splat(0.0), splat(ILLEGAL), best)
         store(search.best_gains, first_axis * OCTETS, best)
         store(search.best_cuts, first_axis * OCTETS, best_cuts)
         if rules.criterion == GAIN_RATIO:
@@ -93,6 +108,23 @@ def _highest_ratio(gains: np.ndarray, ratios: np.ndarray, n_axes: int) -> int:
         if gains[place] >= total / n_legal - 1e-6 and (best < 0 or ratios[place] > ratios[best]):
             best = place
     return best
+
+
+@helper
+def _choose_axis(node: Node, rules: Rules, search: Search, n_axes: int, n_candidates: int) -> int:
+    """The place of the best candidate, or -1. A node that samples its axes takes more until one can split it."""
+    n_open = rules.n_tried
+    while True:
+        if rules.n_tried < n_axes:
+            _open_axes(node, n_open, search.closed[:n_axes])
+        _score_candidates(node, rules, search, n_axes, n_candidates)
+        if rules.criterion == GAIN_RATIO:
+            place = _highest_ratio(search.best_gains, search.best_ratios, n_axes)
+        else:
+            place = _highest_gain(search.best_gains)
+        if place >= 0 or n_open == n_axes:
+            return place
+        n_open = min(2 * n_open, n_axes)
 
 
 @helper
@@ -151,11 +183,8 @@ def find_split(rows: Rows, node: Node, axes: Axes, rules: Rules, search: Search)
     """Choose an axis on a sample, then its cut on all rows. Return axis, cut and gain; leave the axis in `column`."""
     n_axes, n_sampled = len(axes.columns), draw_sample(rows, node, search)
     n_candidates = _pick_candidates(node, search, n_sampled)
-    _score_candidates(node, rules, search, n_axes, n_candidates)
-    if rules.criterion == GAIN_RATIO:
-        place = _highest_ratio(search.best_gains, search.best_ratios, n_axes)
-    else:
-        place = _highest_gain(search.best_gains)
+    place = _choose_axis(node, rules, search, n_axes, n_candidates)
+    write_residuals(rows.targets, node.members, node.means, node.spread, search.column)
     if place >= 0:
         axis, cut = place // LANES * OCTET + place % OCTET, search.best_cuts[place]
         read_column(rows, node.members, axes, axis, search.column.values)

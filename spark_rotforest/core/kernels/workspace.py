@@ -9,6 +9,7 @@ from spark_rotforest.core.kernels.project import Axes, Terms
 
 ENTROPY, GINI, GAIN_RATIO = range(3)
 LEAF = -1
+LIGHTEST = 1e-30  # row weight, where the heaviest is 1
 
 # A node chooses its axis from all its rows up to SMALLEST_SAMPLE, then from one row in SAMPLING_STEP.
 SMALLEST_SAMPLE = 1024
@@ -26,19 +27,21 @@ class Rules(NamedTuple):
     min_rows: int  # in a leaf
     min_weight: float  # in a leaf
     min_gain: float
+    n_tried: int  # random axes that a node chooses from
 
 
 class Rows(NamedTuple):
-    """Training rows, sorted by class.
+    """Training rows, sorted by class. Rows that have values to learn are all of one class.
 
     The rotated table is never built. Once a node fits the cache, its rows are projected into `rotated` and become
-    resident: the row in slot s takes the number len(features) + s, with its label and weight copied to that place.
+    resident: the row in slot s takes the number len(features) + s, with what it teaches copied to that place.
     """
 
     features: np.ndarray  # float32 (rows, columns)
     labels: np.ndarray  # uint16
     weights: np.ndarray  # float32
     weighted: bool
+    targets: np.ndarray | None  # float32 (rows, outputs); None compiles the learner for classes alone
     order: np.ndarray  # uint32 row numbers; each node owns a range, which stays sorted by class
     spill: np.ndarray  # uint32, for partitioning
     rotated: np.ndarray  # float32, `stride` numbers a slot
@@ -56,6 +59,7 @@ class Slate(NamedTuple):
     bounds: np.ndarray  # uint32: class g spans bounds[g] to bounds[g + 1]
     shares: np.ndarray  # float32, for each class: the share of the node's weight that one unit of `weights` stands for
     multiples: np.ndarray  # float32, for each class: the rows that one entry stands for
+    residuals: np.ndarray | None  # float32 (outputs, entries): weighted, in units of the node's spread
 
 
 class Search(NamedTuple):
@@ -67,6 +71,7 @@ class Search(NamedTuple):
     best_gains: np.ndarray  # float32, a tile for each octet of axes
     best_cuts: np.ndarray
     best_ratios: np.ndarray
+    closed: np.ndarray  # float32, for each axis: 1 if the node may not choose it
     pending: np.ndarray  # uint32 stack of (node, start in `order`, depth)
 
 
@@ -77,9 +82,11 @@ class Nodes(NamedTuple):
     parent: np.ndarray  # int32
     axis: np.ndarray  # uint32
     threshold: np.ndarray  # float32
-    gain: np.ndarray  # float32: the fall in impurity, times the node's weight
+    gain: np.ndarray  # float64: the fall in impurity, times the node's weight
     n_rows: np.ndarray  # uint32
     tally_span: np.ndarray  # uint32 (nodes, 2): the node's range in the tallies
+    means: np.ndarray  # float32 (nodes, outputs)
+    spread: np.ndarray  # float32: the root of the targets' summed variances
 
 
 class Tallies(NamedTuple):
@@ -89,7 +96,9 @@ class Tallies(NamedTuple):
     weights: np.ndarray  # float32
 
 
-def allocate_rows(features: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, like: Axes) -> Rows:
+def allocate_rows(
+    features: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, targets: np.ndarray | None, like: Axes
+) -> Rows:
     n_rows, n_octets = len(features), -(-len(like.columns) // OCTET)
     stride, n_terms = n_octets * OCTET, like.columns.size
     resident_limit = max(SMALLEST_SAMPLE, _CACHE_BYTES // (4 * stride))
@@ -99,6 +108,7 @@ def allocate_rows(features: np.ndarray, labels: np.ndarray, weights: np.ndarray 
         labels=np.concatenate([labels, np.zeros(n_slots, np.uint16)]),
         weights=np.empty(0, np.float32) if weights is None else np.concatenate([weights, np.ones(n_slots, np.float32)]),
         weighted=weights is not None,
+        targets=None if targets is None else np.concatenate([targets, np.empty((n_slots, targets.shape[1]), "f4")]),
         order=np.empty(n_rows, np.uint32),
         spill=np.empty(n_rows, np.uint32),
         rotated=_aligned_zeros(n_slots * stride),
@@ -113,8 +123,10 @@ def allocate_search(rows: Rows) -> Search:
 
     def slate(values: np.ndarray, size: int) -> Slate:
         weights = np.empty(size if rows.weighted else 0, np.float32)
-        per_class = [np.ones(n_classes, np.float32) for _ in range(2)]
-        return Slate(values, np.empty(n_slots, np.uint32), weights, np.zeros(n_classes + 1, np.uint32), *per_class)
+        shares, multiples = np.ones((2, n_classes), np.float32)
+        residuals = None if rows.targets is None else np.empty((rows.targets.shape[1], size), np.float32)
+        bounds = np.zeros(n_classes + 1, np.uint32)
+        return Slate(values, np.empty(n_slots, np.uint32), weights, bounds, shares, multiples, residuals)
 
     tiles = rows.stride // OCTET * LANES
     return Search(
@@ -126,11 +138,12 @@ def allocate_search(rows: Rows) -> Search:
         best_gains=_aligned_zeros(tiles),
         best_cuts=_aligned_zeros(tiles),
         best_ratios=_aligned_zeros(tiles),
+        closed=_aligned_zeros(rows.stride),
         pending=np.empty((n_rows + 1, 3), np.uint32),
     )
 
 
-def allocate_nodes(n_rows: int) -> Nodes:
+def allocate_nodes(n_rows: int, n_outputs: int) -> Nodes:
     """Room for the largest possible tree. Pages that are never written cost no memory."""
     size = 2 * n_rows
     return Nodes(
@@ -138,9 +151,11 @@ def allocate_nodes(n_rows: int) -> Nodes:
         parent=np.empty(size, np.int32),
         axis=np.empty(size, np.uint32),
         threshold=np.empty(size, np.float32),
-        gain=np.empty(size, np.float32),
+        gain=np.empty(size),
         n_rows=np.empty(size, np.uint32),
         tally_span=np.empty((size, 2), np.uint32),
+        means=np.empty((size, n_outputs), np.float32),
+        spread=np.empty(size, np.float32),
     )
 
 

@@ -20,13 +20,10 @@ import pyarrow.parquet as pq
 from spark_rotforest.core.errors import InputError, ModelError
 from spark_rotforest.core.forest import Forest
 from spark_rotforest.core.saving.folders import Folder
-from spark_rotforest.core.saving.layout import ARRAYS, put_together, take_apart
+from spark_rotforest.core.saving.layout import arrays_of, put_together, take_apart
 from spark_rotforest.core.saving.validation import validate
 
 FORMAT_VERSION = 1
-
-# Spark's loaders find a pipeline stage's class by this path, so it must never change.
-SPARK_MODEL_CLASS = "spark_rotforest.ml.classification.RotationForestClassificationModel"
 
 _ARRAYS_FOLDER = re.compile(r"arrays-[0-9a-f]{32}")
 _STAGE_KEYS = ("uid", "paramMap", "labelAttribute", "classThresholds", "spelling")
@@ -58,9 +55,9 @@ def save_forest(forest: Forest, folder: Folder, stage: Metadata | None = None) -
     for number, content in enumerate(_parquet_files(arrays)):
         folder.write(f"arrays-{token}/part-{number:05d}.parquet", content)
     metadata = {
-        "class": SPARK_MODEL_CLASS,
+        "class": forest.relative.spark_model,
         "timestamp": time.time_ns() // 1_000_000,
-        "uid": f"RotationForestClassifier_{token[:12]}",
+        "uid": f"RotationForest_{token[:12]}",
         "paramMap": {},
         **(stage or {}),
         "formatVersion": FORMAT_VERSION,
@@ -162,10 +159,11 @@ def _read_arrays(folder: Folder, metadata: Metadata) -> dict[str, np.ndarray]:
         table.validate(full=True)
         for piece in table.to_pylist():
             pieces[piece["array"]][piece["offset"]] = piece["bytes"]
-    raw = {name: b"".join(piece for _, piece in sorted(pieces.pop(name, {}).items())) for name in ARRAYS}
+    kinds = arrays_of(metadata["forest"]["relative"])
+    raw = {name: b"".join(piece for _, piece in sorted(pieces.pop(name, {}).items())) for name in kinds}
     if _digest(raw.values()) != metadata["arraysSha256"]:
         raise ValueError("its arrays do not match their checksum")
-    arrays = {name: np.frombuffer(raw[name], ARRAYS[name][0]).reshape(metadata["arrayShapes"][name]) for name in ARRAYS}
-    if any(array.ndim != ARRAYS[name][1] for name, array in arrays.items()):
+    arrays = {name: np.frombuffer(raw[name], kinds[name][0]).reshape(metadata["arrayShapes"][name]) for name in kinds}
+    if any(array.ndim != kinds[name][1] for name, array in arrays.items()):
         raise ValueError("an array has the wrong number of dimensions")
     return arrays

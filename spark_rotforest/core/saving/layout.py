@@ -9,9 +9,11 @@ from spark_rotforest.core.encoder import Encoder
 from spark_rotforest.core.forest import Forest, Provenance
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.kernels.score import SPLIT, Grove, Tree
-from spark_rotforest.core.options import make_options
-from spark_rotforest.core.schema import Column, Kind, Schema
-from spark_rotforest.core.target import ClassTarget
+from spark_rotforest.core.local_linear import LocalLinearForest
+from spark_rotforest.core.options import Options
+from spark_rotforest.core.relatives import LOCAL_LINEAR, RELATIVES
+from spark_rotforest.core.schema import Column, Kind, Schema, Task
+from spark_rotforest.core.target import LabelSetTarget, NumberTarget, Target, make_class_target
 
 # In the order of the checksum: each array's type and number of dimensions.
 ARRAYS: dict[str, tuple[Any, int]] = {
@@ -30,34 +32,56 @@ ARRAYS: dict[str, tuple[Any, int]] = {
 }
 
 
+# A local linear forest's further arrays, which follow the others.
+STORED_ARRAYS: dict[str, tuple[Any, int]] = {
+    "stored_features": ("<f4", 2),
+    "stored_values": ("<f4", 2),
+    "stored_weights": ("<f4", 1),
+}
+
+
+def arrays_of(relative: str) -> dict[str, tuple[Any, int]]:
+    return ARRAYS | STORED_ARRAYS if relative == LOCAL_LINEAR.name else ARRAYS
+
+
 def take_apart(forest: Forest) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     header = {
-        "task": "classification",
-        "options": asdict(forest.options),
+        "relative": forest.relative.name,
+        "options": forest.relative.values(forest.options),
         "schema": asdict(forest.schema),
-        "classes": forest.target.classes,
+        "target": asdict(forest.target),
         "provenance": asdict(forest.provenance),
     }
     encoder, grove = forest.encoder, forest.grove
     arrays = (encoder.sources, encoder.levels, encoder.centres, encoder.scales, *grove.trees, *grove.axes, *grove[2:])
-    return header, dict(zip(ARRAYS, arrays, strict=True))
+    stored = {name: getattr(forest, name) for name in arrays_of(forest.relative.name) if name in STORED_ARRAYS}
+    return header, dict(zip(ARRAYS, arrays, strict=True)) | stored
 
 
-def _column(stored: dict[str, Any]) -> Column:
-    values: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
-    return Column(kind=Kind(values.pop("kind")), **values)
+def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
+
+
+def _schema(stored: dict[str, Any]) -> Schema:
+    columns = [Column(**_with_tuples(column | {"kind": Kind(column["kind"])})) for column in stored["columns"]]
+    return Schema(**_with_tuples(stored | {"columns": columns, "task": Task(stored["task"])}))
+
+
+def _target(stored: dict[str, Any], task: Task, options: Options) -> Target:
+    if task == Task.CLASSIFICATION:
+        return make_class_target(tuple(stored["classes"]), options)
+    return NumberTarget(**_with_tuples(stored)) if task == Task.REGRESSION else LabelSetTarget(**_with_tuples(stored))
 
 
 def put_together(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Forest:
-    if header["task"] != "classification":
-        raise ValueError(f"unknown task {header['task']!r}")
-    ordered = [arrays[name] for name in ARRAYS]
-    columns = tuple(map(_column, header["schema"]["columns"]))
-    return Forest(
-        make_options(header["options"]),
-        Schema(**{**header["schema"], "columns": columns}),
-        ClassTarget(tuple(header["classes"])),
+    relative = RELATIVES[header["relative"]]
+    options, ordered = relative.make_options(header["options"]), [arrays[name] for name in arrays_of(relative.name)]
+    return (LocalLinearForest if relative is LOCAL_LINEAR else Forest)(
+        options,
+        _schema(header["schema"]),
+        _target(header["target"], relative.task, options),
         Encoder(*ordered[:4]),
-        Grove(Tree(*ordered[4:8]), Axes(*ordered[8:10]), *ordered[10:]),
+        Grove(Tree(*ordered[4:8]), Axes(*ordered[8:10]), *ordered[10:12]),
         Provenance(**{key: int(count) for key, count in header["provenance"].items()}),
+        *ordered[12:],
     )

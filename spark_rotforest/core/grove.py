@@ -1,0 +1,81 @@
+"""Members of a forest, and the arrays in which their trees lie end to end."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_rotforest.core.frozen import freeze
+from spark_rotforest.core.kernels.project import Axes
+from spark_rotforest.core.kernels.score import Grove, Tree, find_leaves
+from spark_rotforest.core.rows import EncodedRows
+
+# Rows are scored in blocks that stay in the cache while every tree visits them.
+_BLOCK_CELLS = 1 << 16
+_BLOCK_ROWS = (64, 8192)
+
+
+class Member(NamedTuple):
+    """One rotation, with the weighted trees that grew in it."""
+
+    axes: Axes
+    trees: Sequence[tuple[float, Tree]]
+    n_capped: int = 0  # trees that the leaf cap cut back
+    rows: EncodedRows | None = None  # for the model to hold
+
+
+def plant(members: Sequence[Member]) -> Grove:
+    weights, trees = zip(*(pair for member in members for pair in member.trees), strict=True)
+    axis_starts = np.cumsum([0] + [len(member.axes.columns) for member in members])
+    starts = np.zeros((len(trees) + 1, 3), np.int64)
+    starts[1:, :2] = np.cumsum([(len(tree.splits), len(tree.leaf_values)) for tree in trees], axis=0)
+    starts[:, 2] = np.repeat(axis_starts, [len(member.trees) for member in members] + [1])
+    grove = Grove(
+        Tree(*map(np.concatenate, zip(*trees, strict=True))),
+        Axes(*map(np.concatenate, zip(*(member.axes for member in members), strict=True))),
+        starts,
+        np.array(weights, np.float64),
+    )
+    freeze(grove)
+    return grove
+
+
+def tree_of(grove: Grove, number: int) -> Tree:
+    (first_split, first_entry, _), (end_split, end_entry, _) = grove.starts[number : number + 2]
+    splits, leaf_starts, outputs, values = grove.trees
+    bounds, entries = slice(first_split + 2 * number, end_split + 2 * number + 2), slice(first_entry, end_entry)
+    return Tree(splits[first_split:end_split], leaf_starts[bounds], outputs[entries], values[entries])
+
+
+def members_of(grove: Grove) -> Iterator[Member]:
+    for first_axis, run in groupby(range(len(grove.weights)), lambda number: grove.starts[number, 2]):
+        numbers = list(run)
+        axes = Axes(*(array[first_axis : grove.starts[numbers[-1] + 1, 2]] for array in grove.axes))
+        yield Member(axes, [(grove.weights[number], tree_of(grove, number)) for number in numbers])
+
+
+def dense_leaves(tree: Tree, n_outputs: int) -> np.ndarray:
+    """(leaves, outputs)."""
+    sizes = np.diff(tree.leaf_starts)
+    vectors = np.zeros((len(sizes), n_outputs))
+    vectors[np.repeat(np.arange(len(sizes)), sizes), tree.leaf_outputs] = tree.leaf_values
+    return vectors
+
+
+def blocks(n_rows: int, width: int) -> list[slice]:
+    step = min(max(_BLOCK_CELLS // width, _BLOCK_ROWS[0]), _BLOCK_ROWS[1])
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
+
+
+def walk(kernel: Callable[..., None], features: np.ndarray, grove: Grove, *results: np.ndarray) -> None:
+    """Run a scoring kernel on one block of encoded rows."""
+    kernel(features, grove, np.empty(len(features), np.int32), np.empty(len(features), np.uint32), *results)
+
+
+def leaves_reached(features: np.ndarray, grove: Grove) -> np.ndarray:
+    """(rows, trees)."""
+    leaves = np.empty((len(features), len(grove.weights)), np.int32)
+    for rows in blocks(*features.shape):
+        walk(find_leaves, np.require(features[rows], requirements="W"), grove, leaves[rows])
+    return leaves

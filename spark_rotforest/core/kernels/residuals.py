@@ -1,0 +1,50 @@
+"""What squared-error trees add to a node: its targets' means, and their residuals.
+
+Where `targets` is None, Numba compiles none of this into the learner.
+"""
+
+import numpy as np
+
+from spark_rotforest.core.kernels.jit import helper
+from spark_rotforest.core.kernels.workspace import Slate
+
+_LEAST_SPREAD = 1e-30
+
+
+@helper
+def copy_targets(targets: np.ndarray | None, row: int, place: int) -> None:
+    if targets is not None:
+        for output in range(targets.shape[1]):
+            targets[place, output] = targets[row, output]
+
+
+@helper
+def measure_targets(
+    targets: np.ndarray | None, members: np.ndarray, weights: np.ndarray, total: float, means: np.ndarray
+) -> np.float32:
+    """Write the members' means, and return the root of their summed variances."""
+    if targets is None:
+        return np.float32(0.0)
+    variance = 0.0
+    for output in range(len(means)):
+        origin, first, second = np.float64(targets[members[0], output]), 0.0, 0.0  # so that equal values give 0
+        for i in range(1, len(members)):
+            step = targets[members[i], output] - origin
+            weighted = step * weights[i] if len(weights) else step
+            first, second = first + weighted, second + weighted * step
+        means[output] = origin + first / total
+        variance += max(second - first * first / total, second * 1e-15) / total
+    return np.float32(max(np.sqrt(variance), _LEAST_SPREAD) if variance else 0.0)
+
+
+@helper
+def write_residuals(
+    targets: np.ndarray | None, rows: np.ndarray, means: np.ndarray, spread: np.float32, slate: Slate
+) -> None:
+    if targets is not None and slate.residuals is not None:
+        scale = np.float32(1.0) / spread
+        for output in range(len(means)):
+            mean, residuals = means[output], slate.residuals[output]
+            for i in range(len(rows)):
+                residual = (targets[rows[i], output] - mean) * scale
+                residuals[i] = residual * slate.weights[i] if len(slate.weights) else residual

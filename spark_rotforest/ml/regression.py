@@ -1,0 +1,50 @@
+"""The Spark ML regressors. Saved pipelines record this module's path, so the classes must stay here."""
+
+from collections.abc import Iterator
+
+from pyspark.ml.param import TypeConverters
+from pyspark.ml.regression import RegressionModel, Regressor
+from pyspark.sql import Column
+
+from spark_rotforest.core import relatives
+from spark_rotforest.ml import producers
+from spark_rotforest.ml.params import HasLabelCols, add_param
+from spark_rotforest.ml.scoring import Producer
+from spark_rotforest.ml.stages import ForestEstimator, ForestModel, OnlineModel, Output, fits
+
+
+class _HasSpreadCol(HasLabelCols):
+    """For stages whose trees each give a whole prediction."""
+
+
+add_param(_HasSpreadCol, "spreadCol", "Optional output: the trees' standard deviation.", TypeConverters.toString)
+
+
+class _RegressionModel(ForestModel, RegressionModel):
+    def _producers(self) -> list[Producer]:
+        return [producers.numbers, producers.spread] if self._value("spreadCol") else [producers.numbers]
+
+    def _outputs(self, scores: dict[str, Column]) -> Iterator[Output]:
+        return ((f"{name}Col", scores[name], {}) for name in ("prediction", "spread") if name in scores)
+
+
+class RotationForestRegressionModel(_HasSpreadCol, _RegressionModel, OnlineModel):
+    """A fitted regressor. `prediction` is a double, or an array in the order of `labelCols`."""
+
+    relative = relatives.REGRESSOR
+
+
+@fits(RotationForestRegressionModel)
+class RotationForestRegressor(_HasSpreadCol, ForestEstimator, Regressor):
+    """Rotation Forest of squared-error trees, for the target `labelCol` or the targets `labelCols`."""
+
+
+class LocalLinearForestRegressionModel(HasLabelCols, _RegressionModel):
+    """A fitted local linear forest. It holds training rows, so guard it as you guard the data."""
+
+    relative = relatives.LOCAL_LINEAR
+
+
+@fits(LocalLinearForestRegressionModel)
+class LocalLinearForestRegressor(HasLabelCols, ForestEstimator, Regressor):
+    """A ridge fit to the training rows that share a query's leaves. The model holds up to `maxStoredRows` of them."""

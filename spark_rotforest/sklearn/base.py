@@ -1,0 +1,157 @@
+"""What every scikit-learn estimator does. The fields of these dataclasses are the constructors' arguments."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+
+from spark_rotforest.core.description import Description, describe
+from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.forest import Forest
+from spark_rotforest.core.limits import check_width
+from spark_rotforest.core.online import join, next_order
+from spark_rotforest.core.options import Options
+from spark_rotforest.core.relatives import Relative
+from spark_rotforest.core.saving.files import check_destination, save_forest
+from spark_rotforest.core.saving.folders import LocalFolder
+from spark_rotforest.core.table import Table
+from spark_rotforest.core.training import fit_forest
+from spark_rotforest.sklearn.labels import read_batch
+from spark_rotforest.sklearn.tables import read_features, read_training_features
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BaseForest(BaseEstimator):
+    _relative: ClassVar[Relative]
+
+    n_estimators: int = field(default=100, kw_only=False)
+    rotation: str | list[str] = "pca"
+    n_features_per_subset: int = 3
+    n_feature_subsets: int | None = None
+    sample_fraction: float = 0.75
+    subspace_fraction: float = 1.0
+    max_features: str | int | float | None = None
+    max_depth: int | None = None
+    min_samples_leaf: int = 1
+    min_weight_fraction_leaf: float = 0.0
+    min_info_gain: float = 0.0
+    max_leaf_nodes: int | None = None
+    max_categories: int = 100
+    time_limit: float | None = None
+    random_state: int | np.random.RandomState | None = None
+    n_jobs: int | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the forest. X may be a raw table; null, NaN and infinite cells count as missing."""
+        options = self._options(None)
+        return self._adopt(self._grow(X, y, sample_weight, None, options, options.n_estimators), {})
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The number of the leaf that each row reaches in each tree."""
+        return self._fitted().leaves(self._read(X), self._n_threads())
+
+    def describe(self) -> Description:
+        """The columns, labels, options and tree sizes. Print it, or call `to_dict()`."""
+        return describe(self._fitted())
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a folder that `spark_rotforest.load` and the Spark model's `load` both read."""
+        (forest, stage), folder = self._saved_form(), LocalFolder(path)
+        check_destination(folder, overwrite, "pass overwrite=True")
+        save_forest(forest, folder, stage)
+
+    def _options(self, previous: Forest | None) -> Options:
+        values = {option.name: getattr(self, option.name) for option in self._relative.options}
+        if not isinstance(self.random_state, Integral):
+            drawn = check_random_state(self.random_state).randint(2**31 - 1)
+            values["random_state"] = previous.options.random_state if previous else drawn
+        if isinstance(values.get("class_weight"), Mapping):
+            del values["class_weight"]
+        return self._relative.make_options(values)
+
+    def _grow(self, X: Any, y: Any, weights: Any, previous: Forest | None, options: Options, count: int) -> Forest:
+        """A forest of the members that follow those of `previous`."""
+        order, n_threads = next_order(previous, options, count), self._n_threads()
+        if previous:
+            table, schema = self._read(X), previous.schema
+        else:
+            table, schema = read_training_features(X, self)
+            check_width(schema.n_cells)
+            schema = replace(schema, task=self._relative.task)
+        batch, schema = read_batch(table, schema, y, weights, getattr(self, "class_weight", None), bool(previous))
+        return fit_forest(batch, schema, order, n_threads)
+
+    def _scores(self, X: Any) -> np.ndarray:
+        return self._fitted().predict(self._read(X), self._n_threads())
+
+    def _saved_form(self) -> tuple[Forest, dict[str, Any]]:
+        return self._fitted(), self._stage
+
+    def _adopt(self, forest: Forest, stage: dict[str, Any]) -> Self:
+        """`stage` is what a Spark model saved beside its forest."""
+        self.forest_, self._stage, schema = forest, stage, forest.schema
+        self.n_features_in_ = len(schema.columns) if schema.named else schema.n_cells
+        self.__dict__.pop("feature_names_in_", None)
+        if schema.named:
+            self.feature_names_in_ = np.array(schema.names, object)
+        return self
+
+    def _fitted(self) -> Forest:
+        if not hasattr(self, "forest_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.forest_
+
+    def _read(self, X: Any) -> Table:
+        return read_features(X, self._fitted().schema, self)
+
+    def _n_threads(self) -> int:
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
+            raise InputError(f"n_jobs must be None, a number of threads, or -1 for all cores, not {self.n_jobs!r}.")
+        return effective_n_jobs(self.n_jobs)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Bagged:
+    bootstrap: bool = False
+    max_samples: float = 1.0
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class OnlineForest(BaseForest):
+    max_rows_per_tree: int | None = None
+    trees_per_update: int | None = None
+    max_trees: int | None = None
+    warm_start: bool = False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the forest; with `warm_start`, only the trees that it lacks. X may be a raw table."""
+        if not (self.warm_start and hasattr(self, "forest_")):
+            return super().fit(X, y, sample_weight)
+        options, n_held = self._options(self.forest_), self.forest_.n_members
+        if options.n_estimators == n_held:
+            warnings.warn("warm_start adds no trees unless n_estimators is raised.", stacklevel=2)
+            return self
+        if options.n_estimators < n_held:
+            raise InputError(f"warm_start adds trees, and there are {n_held:,} already. Raise n_estimators past that.")
+        added = self._grow(X, y, sample_weight, self.forest_, options, options.n_estimators - n_held)
+        return self._adopt(join(self.forest_, added, options.n_estimators), self._stage)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add `trees_per_update` trees that learn these rows alone, and retire the oldest past `max_trees`."""
+        previous = getattr(self, "forest_", None)
+        options = self._options(previous)
+        added = self._grow(X, y, sample_weight, previous, options, options.update_size)
+        return self._adopt(join(previous, added, options.window), self._stage) if previous else self._adopt(added, {})

@@ -1,0 +1,167 @@
+"""The scikit-learn estimators. Their options are listed in docs/options.md."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from spark_rotforest.core import relatives
+from spark_rotforest.core.forest import Forest
+from spark_rotforest.core.online import declare_classes
+from spark_rotforest.core.saving.files import load_forest
+from spark_rotforest.core.saving.folders import LocalFolder
+from spark_rotforest.core.target import NumberTarget, best_classes, carried_labels, check_thresholds_fit
+from spark_rotforest.sklearn.base import Bagged, BaseForest, OnlineForest
+from spark_rotforest.sklearn.labels import plain_classes
+
+
+class _Probabilistic(ClassifierMixin, OnlineForest):
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A probability for each of `classes_`."""
+        return self._scores(X)
+
+    def _adopt(self, forest: Forest, stage: dict[str, Any]) -> Self:
+        classes = forest.target.classes  # type: ignore[union-attr]
+        check_thresholds_fit(stage.get("classThresholds"), len(classes))
+        self.classes_, self.thresholds_ = np.array(classes), stage.get("classThresholds")
+        return super()._adopt(forest, stage)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class _Classifier(_Probabilistic):
+    criterion: str = "entropy"
+    pruning_confidence: float | None = None
+    class_weight: str | Mapping[Any, float] | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the forest; with `warm_start`, only the trees that it lacks. X may be a raw table."""
+        return super().fit(X, y, sample_weight)._type_classes(y)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
+        """Add trees that learn these rows alone. `classes` is optional: a class may also appear late."""
+        super().partial_fit(X, y, sample_weight)
+        if classes is not None:
+            self._adopt(declare_classes(self.forest_, plain_classes(np.unique(classes), "classes")), self._stage)
+        return self._type_classes(y)
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = best_classes(self.predict_proba(X), self.thresholds_)
+        return self.classes_[best]
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _type_classes(self, y: Any) -> Self:
+        """Give `classes_` the type of y, where that holds them all."""
+        typed = self.classes_.astype(np.asarray(y).dtype)
+        self.classes_ = typed if (typed == self.classes_).all() else self.classes_
+        return self
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RotationForestClassifier(Bagged, _Classifier):
+    """Rotation Forest (Rodríguez, Kuncheva and Alonso, 2006).
+
+    Every tree grows on all rows, after its own PCA of small random subsets of the columns. The options are listed
+    in docs/options.md; `n_jobs` is the number of threads, and never changes the result.
+
+    Fitted attributes: `classes_`, `n_features_in_`, `feature_names_in_` (if X has names), `forest_`, and
+    `thresholds_`, which is None unless the model came from Spark with thresholds.
+    """
+
+    _relative = relatives.CLASSIFIER
+
+    leaf_smoothing: float = 6.0
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RotationBoostClassifier(_Classifier):
+    """RotBoost, MultiBoost or LogitBoost: `n_estimators` rotations, each with a committee of `n_rounds` rounds."""
+
+    _relative = relatives.BOOSTER
+
+    n_estimators: int = field(default=10, kw_only=False)
+    max_depth: int | None = 5
+    boosting: str = "rotboost"
+    n_rounds: int = 50
+    learning_rate: float = 1.0
+    max_response: float = 4.0
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RotationForestMultiLabelClassifier(Bagged, _Probabilistic):
+    """Rotation Forest for rows with any number of labels. y is a matrix of 0 and 1, or a list of each row's labels.
+
+    `predict` and `predict_proba` have a column for each of `classes_`.
+    """
+
+    _relative = relatives.MULTILABEL
+
+    def predict(self, X: Any) -> np.ndarray:
+        return carried_labels(self.predict_proba(X), self.thresholds_).astype(int)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label, tags.classifier_tags.multi_class = True, False
+        tags.target_tags.multi_output, tags.target_tags.single_output = True, False
+        return tags
+
+
+class _Regressor(RegressorMixin, BaseForest):
+    def predict(self, X: Any) -> Any:
+        """A number a row, or a column for each of several targets."""
+        return NumberTarget.squeezed(self._scores(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RotationForestRegressor(Bagged, _Regressor, OnlineForest):
+    """Rotation Forest of squared-error trees, for one target or several."""
+
+    _relative = relatives.REGRESSOR
+
+    leaf_smoothing: float = 3.0
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The mean of the trees; with `return_std`, also their standard deviation."""
+        means = super().predict(X)
+        if not return_std:
+            return means
+        return means, NumberTarget.squeezed(self.forest_.spread(self._read(X), self._n_threads()))
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LocalLinearForestRegressor(Bagged, _Regressor):
+    """A ridge fit to the training rows that share a query's leaves. The model holds up to `max_stored_rows` of them."""
+
+    _relative = relatives.LOCAL_LINEAR
+
+    min_samples_leaf: int = 5
+    ridge_penalty: float = 0.01
+    max_stored_rows: int = 100_000
+
+
+ESTIMATORS: dict[str, type[BaseForest]] = {
+    estimator._relative.name: estimator
+    for estimator in (
+        RotationForestClassifier,
+        RotationForestRegressor,
+        RotationForestMultiLabelClassifier,
+        RotationBoostClassifier,
+        LocalLinearForestRegressor,
+    )
+}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a model that Spark or scikit-learn saved, as a fitted scikit-learn estimator. No JVM is needed."""
+    forest, stage = load_forest(LocalFolder(path))
+    return ESTIMATORS[forest.relative.name](**forest.relative.values(forest.options))._adopt(forest, stage)
