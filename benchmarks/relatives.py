@@ -71,8 +71,8 @@ def against_first(models: dict[str, Any], tables: Tables, quality: Callable, n_f
             {
                 "Model": name,
                 "Mean": f"{scores.mean():.2f}",
-                "Best set": f"{lead.max():+.1f} {list(tables)[lead.argmax()]}" * lead.any(),
-                "Worst set": f"{lead.min():+.1f} {list(tables)[lead.argmin()]}" * lead.any(),
+                "Best set": f"{lead.max():+.1f} {list(tables)[lead.argmax()]}" if rows else "",
+                "Worst set": f"{lead.min():+.1f} {list(tables)[lead.argmin()]}" if rows else "",
                 "Fit time": fit,
                 "Scoring time": score,
             }

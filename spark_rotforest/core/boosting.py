@@ -108,9 +108,10 @@ class LogitBoost:
             totals = odds.sum(axis=0)
             for label, growth_seed in zip(fitted, seeds, strict=True):
                 chance = odds[label] / totals
-                variance = np.maximum(chance * (1 - chance), _LEAST_VARIANCE)
-                responses = ((keys.labels == label) - chance) / variance
-                self._learner.retarget(responses.clip(-options.max_response, options.max_response)[:, None])
+                errors = (keys.labels == label) - chance
+                # Responses are clipped by raising their weight. Cutting them would drive rare classes' chances to 0.
+                variance = np.maximum(chance * (1 - chance) + _LEAST_VARIANCE, np.abs(errors) / options.max_response)
+                self._learner.retarget((errors / variance)[:, None])
                 self._learner.reweigh(self._weights * variance)
                 tree, is_capped = self._learner.fit(axes, growth_seed)
                 steps = dense_leaves(tree, 1)[:, 0] * factor * options.learning_rate

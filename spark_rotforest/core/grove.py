@@ -32,13 +32,17 @@ def plant(members: Sequence[Member]) -> Grove:
     starts[1:, :2] = np.cumsum([(len(tree.splits), len(tree.leaf_values)) for tree in trees], axis=0)
     starts[:, 2] = np.repeat(axis_starts, [len(member.trees) for member in members] + [1])
     grove = Grove(
-        Tree(*map(np.concatenate, zip(*trees, strict=True))),
+        Tree(*map(_end_to_end, zip(*trees, strict=True))),
         Axes(*map(np.concatenate, zip(*(member.axes for member in members), strict=True))),
         starts,
         np.array(weights, np.float64),
     )
     freeze(grove)
     return grove
+
+
+def _end_to_end(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)  # records copy slowly
 
 
 def tree_of(grove: Grove, number: int) -> Tree:

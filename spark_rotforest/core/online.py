@@ -23,7 +23,7 @@ def next_order(forest: Forest | None, options: Options, count: int) -> Order:
     if forest and (forest.options.boosting == "logitboost") != (options.boosting == "logitboost"):
         raise InputError("LogitBoost's committees cannot be averaged with other kinds. Fit a new model instead.")
     first = forest.provenance.n_grown if forest else 0
-    return Order(options, range(first, first + count))
+    return Order(options, range(first, first + count), forest.target if forest else None)
 
 
 def join(old: Forest, new: Forest, window: int) -> Forest:

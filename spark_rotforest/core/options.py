@@ -48,10 +48,13 @@ class Options:
         "Random axes that each node chooses from; all if unset.",
     )
     bootstrap: bool = _option(False, "bootstrap", SWITCH, "Whether each tree draws its rows with replacement.")
-    max_samples: float = _option(1.0, "subsamplingRate", positive(1), "Share of the rows that each tree draws.")
+    max_samples: float | None = _option(
+        None, "subsamplingRate", positive(1), "Share of the rows that each tree draws; all if unset."
+    )
     criterion: str = _option("entropy", "impurity", one_of(*CRITERIA), "How splits are scored.")
     max_depth: int | None = _option(None, "maxDepth", whole(0), "Most splits from root to leaf; no limit if unset.")
     min_samples_leaf: int = _option(1, "minInstancesPerNode", whole(1), "Fewest rows in a leaf.")
+    min_samples_split: int = _option(2, "minInstancesPerSplit", whole(2), "Fewest rows in a node that is split.")
     min_weight_fraction_leaf: float = _option(
         0.0, "minWeightFractionPerNode", number(0, 0.5), "Least share of the total weight in a leaf."
     )

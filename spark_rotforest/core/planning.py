@@ -16,20 +16,23 @@ from spark_rotforest.core.sampling import choose_sampler, row_budget
 from spark_rotforest.core.scaling import centres_and_spreads
 from spark_rotforest.core.schema import Schema, Task
 from spark_rotforest.core.summary import CellSummary, Summary
-from spark_rotforest.core.target import LabelSetTarget, LogitTarget, NumberTarget, Target, make_class_target
+from spark_rotforest.core.target import ClassTarget, LabelSetTarget, NumberTarget, Target, make_class_target
 from spark_rotforest.core.weights import choose_weighting
 
 
-def make_plan(summary: Summary, schema: Schema, options: Options) -> Plan:
+def make_plan(summary: Summary, schema: Schema, options: Options, earlier: Target | None = None) -> Plan:
     if not summary.n_rows:
         raise NoRowsError("Every row has a weight of zero, so there is nothing to learn from. Check the weights.")
-    target = _fit_target(summary, schema, options)
+    # Rows without any label teach a forest too, about the labels that it knows.
+    target = (
+        earlier if earlier and schema.has_label_sets and not summary.outputs else _fit_target(summary, schema, options)
+    )
     classes = [summary.classes[label] for label in sorted(summary.classes)]
     weighting = choose_weighting(classes, options.class_weight == "balanced")
     encoder, schema = fit_encoder(summary, schema, options.max_categories)
     check_rotations(encoder.width, options)
     trainer: type[MemberTrainer] = OneTree
-    n_values = len(summary.outputs) + isinstance(target, LogitTarget) * target.n_outputs
+    n_values = 0 if type(target) is ClassTarget else target.n_outputs
     budget = row_budget(options, encoder.width, n_values)
     if options.relative == BOOSTER.name:
         trainer = BOOSTERS[options.boosting]
@@ -52,7 +55,7 @@ def _fit_target(summary: Summary, schema: Schema, options: Options) -> Target:
         return LabelSetTarget(schema.labels, from_columns=True)
     check_outputs(len(summary.outputs))
     if not summary.outputs:
-        raise NoRowsError(f"{schema.label_text} is an empty list in every row. Give some rows a label.")
+        raise InputError(f"{schema.label_text} is an empty list in every row. Give some rows a label.")
     return LabelSetTarget(tuple(sorted(summary.outputs)), from_columns=False)
 
 

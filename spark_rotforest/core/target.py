@@ -111,8 +111,11 @@ class LabelSetTarget(_Named):
         return np.ascontiguousarray(values.T > 0)
 
     def joined(self, newer: Self) -> Self:
-        check_outputs((target := super().joined(newer)).n_outputs)
+        check_outputs((target := newer if self.from_columns else super().joined(newer)).n_outputs)
         return target
+
+    def translate(self, tree: Tree, source: Self) -> Tree:
+        return tree if self.from_columns else super().translate(tree, source)
 
     def columns(self, scores: np.ndarray, thresholds: Thresholds) -> dict[str, np.ndarray]:
         guesses = zip(self.names, carried_labels(scores, thresholds).T.astype(np.int32), strict=True)

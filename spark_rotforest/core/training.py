@@ -18,6 +18,7 @@ from spark_rotforest.core.rows import Keys
 from spark_rotforest.core.sampling import Lottery
 from spark_rotforest.core.schema import Schema
 from spark_rotforest.core.summary import summarise
+from spark_rotforest.core.target import Target
 
 log = logging.getLogger("spark_rotforest")
 
@@ -28,6 +29,7 @@ class Order:
 
     options: Options
     numbers: range
+    earlier: Target | None = None  # of the forest that they will join
     started: float = field(default_factory=time.monotonic)  # the time limit counts from here
 
 
@@ -81,7 +83,7 @@ class _BatchStore:
 
 
 def fit_forest(batch: Batch, schema: Schema, order: Order, n_threads: int = 1) -> Forest:
-    plan = make_plan(summarise(batch, schema), schema, order.options)
+    plan = make_plan(summarise(batch, schema), schema, order.options, order.earlier)
     store = _BatchStore(batch, plan)
 
     def grow(numbers: range) -> list[Member]:

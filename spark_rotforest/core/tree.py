@@ -10,11 +10,13 @@ from spark_rotforest.core.kernels import workspace
 from spark_rotforest.core.kernels.grow import TALLIES_FULL, grow
 from spark_rotforest.core.kernels.leaves import SMALLEST_INHERITED, fill_leaves, shrink_means
 from spark_rotforest.core.kernels.project import Axes
-from spark_rotforest.core.kernels.prune import prune_by_error, rank_splits
+from spark_rotforest.core.kernels.prune import link_splits, prune_by_error, rank_splits
 from spark_rotforest.core.kernels.score import SPLIT, Tree
 from spark_rotforest.core.kernels.workspace import LEAF, Nodes
 from spark_rotforest.core.options import CRITERIA, Options
+from spark_rotforest.core.relatives import RELATIVES
 from spark_rotforest.core.rows import EncodedRows
+from spark_rotforest.core.schema import Task
 from spark_rotforest.core.seeds import uniforms
 
 # The default leaf cap: 100 trees then take at most 300 MB, whatever the rows and classes.
@@ -42,6 +44,7 @@ class TreeLearner(ABC):
             criterion=CRITERIA.index(options.criterion),
             max_depth=self._n_rows if options.max_depth is None else options.max_depth,
             min_rows=options.min_samples_leaf,
+            min_split_rows=max(options.min_samples_split, 2 * options.min_samples_leaf),
             min_weight=0.0,
             min_gain=options.min_info_gain,
             n_tried=count_tried_axes(options.max_features, len(like.columns)),
@@ -59,11 +62,12 @@ class TreeLearner(ABC):
         """The tree, and whether the leaf cap cut it back."""
         nodes = self._grow(axes, seed)
         self._temper(nodes)
-        given, n_grown = self._options.max_leaf_nodes, np.count_nonzero(nodes.left != LEAF) + 1
+        given, n_grown = self._options.max_leaf_nodes, int(np.count_nonzero(nodes.left != LEAF)) + 1
         cap = given or _TREE_BYTES // (_LEAF_BYTES + _ENTRY_BYTES)
         while True:
-            _cap_leaves(nodes, cap)
-            splits, leaves = _pack_splits(nodes)
+            if cap < n_grown:
+                _cap_leaves(nodes, cap)
+            splits, leaves = _pack_splits(nodes, min(n_grown, cap))
             tree = Tree(splits, *self._leaf_vectors(nodes, leaves))
             size = sum(array.nbytes for array in tree)
             if given or size <= _TREE_BYTES:
@@ -111,7 +115,7 @@ class ClassLearner(TreeLearner):
 
 
 class MeanLearner(TreeLearner):
-    """Squared-error trees, whose leaves hold means. Zeros are left out, so the leaves of label sets are sparse."""
+    """Squared-error trees, whose leaves hold means."""
 
     def retarget(self, values: np.ndarray) -> None:
         assert self._rows.targets is not None
@@ -123,10 +127,13 @@ class MeanLearner(TreeLearner):
 
     def _leaf_vectors(self, nodes: Nodes, leaves: np.ndarray) -> LeafVectors:
         means = nodes.means[leaves]
-        entries = np.flatnonzero(means)
-        starts = np.zeros(len(leaves) + 1, np.uint32)
-        starts[1:] = (means != 0).cumsum(dtype=np.uint32)[means.shape[1] - 1 :: means.shape[1]]
-        return starts, (entries % means.shape[1]).astype(np.uint16), means.ravel()[entries]
+        n_outputs = means.shape[1]
+        starts = np.arange(0, means.size + 1, n_outputs, dtype=np.uint32)
+        outputs = np.full(means.shape, np.arange(n_outputs), np.uint16).ravel()
+        if RELATIVES[self._options.relative].task != Task.MULTILABEL:
+            return starts, outputs, means.ravel()
+        entries = np.flatnonzero(means)  # most labels are absent from a leaf
+        return np.searchsorted(entries, starts).astype(np.uint32), outputs[entries], means.ravel()[entries]
 
 
 def count_tried_axes(rule: str | int | float | None, n_axes: int) -> int:
@@ -140,7 +147,7 @@ def count_tried_axes(rule: str | int | float | None, n_axes: int) -> int:
 
 def _draw_rows(n_rows: int, options: Options, seed: np.uint64) -> np.ndarray:
     """The rows that a tree grows on, ascending. A bootstrap lists a row as often as it was drawn."""
-    n_drawn = max(round(n_rows * options.max_samples), 1)
+    n_drawn = max(round(n_rows * (options.max_samples or 1)), 1)
     if options.bootstrap:
         return np.sort((uniforms(~seed, n_drawn) * n_rows).astype(np.uint32))
     if n_drawn < n_rows:
@@ -149,24 +156,13 @@ def _draw_rows(n_rows: int, options: Options, seed: np.uint64) -> np.ndarray:
 
 
 def _cap_leaves(nodes: Nodes, max_leaves: int) -> None:
-    if np.count_nonzero(nodes.left != LEAF) < max_leaves:
-        return
     worth = np.empty(len(nodes.left))
     rank_splits(nodes, worth, np.empty(len(worth), np.int64))
     nodes.left[np.argsort(-worth, kind="stable")[max_leaves - 1 :]] = LEAF  # among equals, parents come first
 
 
-def _pack_splits(nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
+def _pack_splits(nodes: Nodes, n_leaves: int) -> tuple[np.ndarray, np.ndarray]:
     """The surviving splits, linked for scoring, and the node numbers of their leaves."""
-    inner = np.flatnonzero(nodes.left != LEAF)
-    left = nodes.left[inner]
-    is_leaf = np.zeros(len(nodes.left), bool)
-    is_leaf[0] = is_leaf[left] = is_leaf[left + 1] = True
-    is_leaf[inner] = False
-    leaves = np.flatnonzero(is_leaf)
-    links = np.empty(len(nodes.left), np.int32)
-    links[inner], links[leaves] = np.arange(len(inner)), ~np.arange(len(leaves))
-    splits = np.empty(len(inner), SPLIT)
-    splits["axis"], splits["threshold"] = nodes.axis[inner], nodes.threshold[inner]
-    splits["left"], splits["right"] = links[left], links[left + 1]
-    return splits, leaves
+    splits, leaves = np.empty(n_leaves - 1, SPLIT), np.empty(n_leaves + 1, np.int32)
+    n_splits = link_splits(nodes, np.empty(len(nodes.left), np.int32), splits, leaves)
+    return splits[:n_splits], leaves[: n_splits + 1]

@@ -43,7 +43,9 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
         self.forest, schema = forest, forest.schema
         self.spelling: dict[str, Any] = {}  # how a command's training file was written
         self._label_attribute = label_attribute or {}
-        self._set(**self.relative.values(forest.options, SPARK_NAME))
+        self._set(**(values := self.relative.values(forest.options, SPARK_NAME)))
+        for name in (name for name, value in values.items() if value is None):  # no limit, whatever the default
+            self._defaultParamMap.pop(self.getParam(name), None)
         self._setDefault(**{"labelCols": list(schema.labels)} if schema.labels[1:] else {"labelCol": schema.labels[0]})
         self._setDefault(**{"featuresCols": schema.names} if schema.named else {"featuresCol": schema.names[0]})
 
@@ -156,7 +158,7 @@ class OnlineModel(ForestModel):
     def update(self, dataset: DataFrame, **params: Any) -> Self:
         """A new model, with `treesPerUpdate` trees that learn these rows alone, less the oldest past `maxTrees`.
 
-        `params` changes Params from here on. If there are no rows, as in an idle stream, the result is this model.
+        `params` changes the new model's Params. If there are no rows, as in an idle stream, the result is this model.
         """
         changed = self.copy()._set(**params)
         options, schema = changed._options(), changed.input_schema()

@@ -16,7 +16,6 @@ from spark_rotforest.core.forest import Forest
 from spark_rotforest.core.grove import Member
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.limits import check_width
-from spark_rotforest.core.options import Options
 from spark_rotforest.core.plan import Plan
 from spark_rotforest.core.planning import make_plan
 from spark_rotforest.core.schema import Schema
@@ -41,7 +40,7 @@ def train(frame: DataFrame, schema: Schema, weight: str | None, order: Order) ->
     try:
         with compat.step(spark, "summarising the columns"):
             report = _summarise(snapshot)
-            plan = _plan(report, schema, weight, order.options)
+            plan = _plan(report, schema, weight, order)
         n_slots = compat.task_slots(spark)
         rows = snapshot.where(F.col("tag") == tasks.ROWS).coalesce(n_slots)
 
@@ -80,11 +79,11 @@ def _summarise(snapshot: DataFrame) -> tasks.Report:
     return report
 
 
-def _plan(report: tasks.Report, schema: Schema, weight: str | None, options: Options) -> Plan:
+def _plan(report: tasks.Report, schema: Schema, weight: str | None, order: Order) -> Plan:
     report.refuse_mistakes(schema, weight)
     if report.summary is None:
         raise NoRowsError("The training table is empty. Check its source and filters.")
-    return make_plan(report.summary, schema, options)
+    return make_plan(report.summary, schema, order.options, order.earlier)
 
 
 def _sum_moments(rows: DataFrame, plan: Plan, numbers: range, moments: Moments, n_slots: int, fingerprint: int) -> None:

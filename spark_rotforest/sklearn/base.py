@@ -41,6 +41,7 @@ class BaseForest(BaseEstimator):
     max_features: str | int | float | None = None
     max_depth: int | None = None
     min_samples_leaf: int = 1
+    min_samples_split: int = 2
     min_weight_fraction_leaf: float = 0.0
     min_info_gain: float = 0.0
     max_leaf_nodes: int | None = None
@@ -126,7 +127,7 @@ class BaseForest(BaseEstimator):
 @dataclass(kw_only=True, repr=False, eq=False)
 class Bagged:
     bootstrap: bool = False
-    max_samples: float = 1.0
+    max_samples: float | None = None
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -151,7 +152,10 @@ class OnlineForest(BaseForest):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add `trees_per_update` trees that learn these rows alone, and retire the oldest past `max_trees`."""
+        return self._adopt(self._updated(X, y, sample_weight), getattr(self, "_stage", {}))
+
+    def _updated(self, X: Any, y: Any, sample_weight: Any) -> Forest:
         previous = getattr(self, "forest_", None)
         options = self._options(previous)
         added = self._grow(X, y, sample_weight, previous, options, options.update_size)
-        return self._adopt(join(previous, added, options.window), self._stage) if previous else self._adopt(added, {})
+        return join(previous, added, options.window) if previous else added

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from spark_rotforest.core import relatives
@@ -15,7 +17,7 @@ from spark_rotforest.core.saving.files import load_forest
 from spark_rotforest.core.saving.folders import LocalFolder
 from spark_rotforest.core.target import NumberTarget, best_classes, carried_labels, check_thresholds_fit
 from spark_rotforest.sklearn.base import Bagged, BaseForest, OnlineForest
-from spark_rotforest.sklearn.labels import plain_classes
+from spark_rotforest.sklearn.labels import check_class_weight, plain_classes, read_classes, read_outcomes
 
 
 class _Probabilistic(ClassifierMixin, OnlineForest):
@@ -38,14 +40,16 @@ class _Classifier(_Probabilistic):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the forest; with `warm_start`, only the trees that it lacks. X may be a raw table."""
+        if isinstance(self.class_weight, Mapping):
+            check_class_weight(self.class_weight, read_classes(y, "y").classes)
         return super().fit(X, y, sample_weight)._type_classes(y)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
         """Add trees that learn these rows alone. `classes` is optional: a class may also appear late."""
-        super().partial_fit(X, y, sample_weight)
+        forest = self._updated(X, y, sample_weight)
         if classes is not None:
-            self._adopt(declare_classes(self.forest_, plain_classes(np.unique(classes), "classes")), self._stage)
-        return self._type_classes(y)
+            forest = declare_classes(forest, plain_classes(np.unique(classes), "classes"))
+        return self._adopt(forest, getattr(self, "_stage", {}))._type_classes(y)
 
     def predict(self, X: Any) -> np.ndarray:
         best = best_classes(self.predict_proba(X), self.thresholds_)
@@ -57,8 +61,9 @@ class _Classifier(_Probabilistic):
 
     def _type_classes(self, y: Any) -> Self:
         """Give `classes_` the type of y, where that holds them all."""
-        typed = self.classes_.astype(np.asarray(y).dtype)
-        self.classes_ = typed if (typed == self.classes_).all() else self.classes_
+        with suppress(ValueError):
+            typed = self.classes_.astype(np.asarray(y).dtype)
+            self.classes_ = typed if (typed == self.classes_).all() else self.classes_
         return self
 
 
@@ -104,6 +109,14 @@ class RotationForestMultiLabelClassifier(Bagged, _Probabilistic):
     def predict(self, X: Any) -> np.ndarray:
         return carried_labels(self.predict_proba(X), self.thresholds_).astype(int)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose labels are all right."""
+        labels, weights, schema = read_outcomes(self._read(X), self._fitted().schema, y, sample_weight, True)
+        assert labels.values is not None
+        truth = pd.DataFrame(labels.values, columns=labels.outputs if schema.has_label_sets else self.classes_)
+        errors = pd.DataFrame(self.predict(X), columns=self.classes_).sub(truth, fill_value=0)
+        return float(np.average(~errors.any(axis=1), weights=weights))
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label, tags.classifier_tags.multi_class = True, False
@@ -128,7 +141,8 @@ class RotationForestRegressor(Bagged, _Regressor, OnlineForest):
 
     _relative = relatives.REGRESSOR
 
-    leaf_smoothing: float = 3.0
+    min_samples_split: int = 6
+    leaf_smoothing: float = 1.0
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean of the trees; with `return_std`, also their standard deviation."""

@@ -36,9 +36,9 @@ def read_outcomes(
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     if schema.task == Task.CLASSIFICATION:
         schema = schema if is_fitted else replace(schema, labels=(_name_of(y),))
-        labels = _read_classes(y, _spoken(schema))
+        labels = read_classes(y, _spoken(schema))
     else:
-        names, arrays, is_sets = _label_columns(y, schema.task)
+        names, arrays, is_sets = _label_columns(y, schema, is_fitted)
         if is_fitted:
             arrays = _matched(names, arrays, is_sets, schema)
         else:
@@ -68,7 +68,7 @@ def _spoken(schema: Schema) -> str:
     return "y" if schema.labels == ("label",) else schema.label_text
 
 
-def _read_classes(y: Any, what: str) -> Labels:
+def read_classes(y: Any, what: str) -> Labels:
     if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
         raise InputError(
             f"y should be a 1d array, but has {y.shape[1]} columns. "
@@ -80,9 +80,9 @@ def _read_classes(y: Any, what: str) -> Labels:
     return Labels(plain_classes(classes, what), places)
 
 
-def _label_columns(y: Any, task: Task) -> tuple[list[str] | None, list[pa.Array], bool]:
+def _label_columns(y: Any, schema: Schema, is_fitted: bool) -> tuple[list[str] | None, list[pa.Array], bool]:
     """The columns' names if they have any, the columns, and whether the one column holds lists of labels."""
-    y = as_frame(y.toarray() if sparse.issparse(y) else y)
+    y, may_be_sets = as_frame(y.toarray() if sparse.issparse(y) else y), schema.task == Task.MULTILABEL
     names = (
         names_of(y)
         if any(isinstance(name, str) for name in getattr(y, "column_names", getattr(y, "columns", ())))
@@ -93,14 +93,17 @@ def _label_columns(y: Any, task: Task) -> tuple[list[str] | None, list[pa.Array]
         arrays = columns_of(y)
     elif isinstance(y, pa.Array | pa.ChunkedArray):
         arrays = columns_of(pa.table([y], ["y"]))
-    elif task == Task.MULTILABEL and not _is_indicator_matrix(y):
+    elif may_be_sets and not (
+        _is_indicator_matrix(y) and not (is_fitted and schema.has_label_sets and isinstance(y, list))
+    ):
         arrays = [from_pandas(pd.Series([list(row) if isinstance(row, set) else row for row in y], name="y"))]
     else:
         matrix = np.asarray(y)
-        arrays = columns_of(pd.DataFrame(matrix).infer_objects())
+        is_plain = matrix.ndim == 1 and matrix.dtype == float  # spares small fits the detour
+        arrays = [pa.array(matrix)] if is_plain else columns_of(pd.DataFrame(matrix).infer_objects())
     if not arrays:
         raise InputError("y has no columns. Give it one for each label or target.")
-    return names, arrays, task == Task.MULTILABEL and len(arrays) == 1 and hasattr(arrays[0], "value_lengths")
+    return names, arrays, may_be_sets and len(arrays) == 1 and hasattr(arrays[0], "value_lengths")
 
 
 def _is_indicator_matrix(y: Any) -> bool:
@@ -116,15 +119,19 @@ def _matched(names: list[str] | None, arrays: list[pa.Array], is_sets: bool, sch
     if is_sets != schema.has_label_sets or len(arrays) != len(schema.labels):
         wanted = "a list of labels a row" if schema.has_label_sets else f"{len(schema.labels)} column(s)"
         raise InputError(f"y must have {wanted}, as it had in training.")
-    if names is None or not names[1:] or schema.labels[0] == "label_0":
+    if names is None or not names[1:] or (schema.labels[0] == "label_0" and set(names) != set(schema.labels)):
         return arrays
     require_columns(schema.labels, names, "y")
     return [arrays[names.index(name)] for name in schema.labels]
 
 
-def _read_class_weights(class_weight: Mapping, classes: list[Any]) -> np.ndarray:
-    if set(class_weight) - set(classes) and set(classes) - set(class_weight):  # one fold may lack a class
+def check_class_weight(class_weight: Any, classes: list[Any]) -> None:
+    """One fold may lack a class, but names that match nothing beside classes without a name are a slip."""
+    if isinstance(class_weight, Mapping) and set(class_weight) - set(classes) and set(classes) - set(class_weight):
         raise InputError(f"class_weight names {list(class_weight)}, but the classes are {classes}.")
+
+
+def _read_class_weights(class_weight: Mapping, classes: list[Any]) -> np.ndarray:
     weights = np.array([class_weight.get(label, 1) for label in classes], np.float64)
     if count_bad_weights(weights):
         raise InputError(f"class_weight must hold finite weights of zero or more, not {class_weight}.")

@@ -120,7 +120,9 @@ def test_the_time_contract_spends_its_budget_and_no_more(monkeypatch, fixed_cost
         clock[0] += fixed_cost + len(numbers) / n_workers
         return [Member(number, []) for number in numbers]
 
-    members = training._grow_in_time(training.Order(Options(time_limit=200), range(10**6), 0.0), grow, n_workers)
+    members = training._grow_in_time(
+        training.Order(Options(time_limit=200), range(10**6), started=0.0), grow, n_workers
+    )
     assert [member.axes for member in members] == list(range(len(members)))
     assert 185 < clock[0] <= 200
 

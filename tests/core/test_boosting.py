@@ -56,7 +56,8 @@ def test_logitboost_follows_the_published_steps(n_classes):
     scores = np.zeros((200, n_classes))
     for _ in range(3):  # a full tree on one column of four values fits each group's weighted mean
         p = softmax(scores, axis=1)
-        z, w = ((np.eye(n_classes)[y] - p) / (p * (1 - p))).clip(-2, 2), p * (1 - p) * weights[:, None]
+        z = ((np.eye(n_classes)[y] - p) / (p * (1 - p))).clip(-2, 2)
+        w = (np.eye(n_classes)[y] - p) / z * weights[:, None]  # p (1 - p), unless z was clipped
         fits = np.array([np.average(z[groups == group], 0, w[groups == group]) for group in range(4)])[groups]
         scores += 0.5 * (n_classes - 1) / n_classes * (fits - fits.mean(axis=1, keepdims=True))
     model = committee(groups[:, None], y, weights, boosting="logitboost", n_rounds=3, max_response=2, learning_rate=0.5)
@@ -70,6 +71,13 @@ def test_flawless_hopeless_and_one_class_tables(boosting, tmp_path):
     np.testing.assert_array_equal(committee(X, y * 0, boosting=boosting).predict_proba(X[:1]), [[1]])
     committee(X * 0, y, boosting=boosting, n_rounds=1).save(tmp_path)
     np.testing.assert_allclose(load(tmp_path).predict_proba(X[:1]), [[0.5, 0.5]], atol=1e-6)
+
+
+def test_logitboost_finds_the_true_rates_of_rare_classes():
+    X, y = np.repeat([[0], [1]], 2000, axis=0), np.append(np.arange(2000) < 20, np.arange(2000) < 400)
+    np.testing.assert_allclose(
+        committee(X, y, boosting="logitboost").predict_proba([[0], [1]])[:, 1], [0.01, 0.2], 0.01
+    )
 
 
 def test_committees_count_equally():

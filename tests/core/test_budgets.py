@@ -66,10 +66,10 @@ def test_probabilities_stay_true_on_sorted_duplicates_with_a_rare_class(caplog):
 
 
 def test_samples_from_all_rows_beat_one_sample_of_the_same_size():
-    X, y = blobs(60_000, n_columns=12)
+    X, y = blobs(60_000, n_columns=20)
     sampled, first = (
-        fit(X[:50_000], y[:50_000], n_estimators=25, max_rows_per_tree=2000),
-        fit(X[:2000], y[:2000], n_estimators=25),
+        fit(X[:50_000], y[:50_000], n_estimators=50, max_rows_per_tree=1000),
+        fit(X[:1000], y[:1000], n_estimators=50),
     )
     assert sampled.score(X[50_000:], y[50_000:]) > first.score(X[50_000:], y[50_000:]) + 0.005
 

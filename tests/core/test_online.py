@@ -89,3 +89,24 @@ def test_a_failed_update_leaves_the_model_as_it_was():
     with pytest.raises(InputError, match="cannot be averaged"):
         model.set_params(boosting="rotboost").partial_fit(X, y)
     np.testing.assert_array_equal(model.predict_proba(X), before)
+
+
+def test_batches_of_one_row_or_one_value_keep_their_votes():
+    model = RotationForestRegressor()
+    for value in (1.0, 2.0, 3.0, 1000.0):
+        model.partial_fit([[0.0]], [value])
+    assert model.predict([[0.0]]) == pytest.approx(251.5)
+
+
+def test_batches_may_lack_labels_and_weighted_classes():
+    X = np.zeros((2, 1))
+    model = RotationForestMultiLabelClassifier().partial_fit(X, [[0, 2], [1]]).partial_fit(X, [[], []])
+    np.testing.assert_allclose(model.partial_fit(X, [[0], [1]]).predict_proba(X[:1]), [[1 / 3, 1 / 3, 1 / 6]])
+    weighted = RotationForestClassifier(class_weight={1: 3}).partial_fit(X, [0, 0]).partial_fit(X, [0, 1])
+    np.testing.assert_allclose(weighted.predict_proba(X[:1]), [[0.625, 0.375]])
+
+
+@pytest.mark.parametrize("names", [["a", "b"], ["label_0", "label_1"]])
+def test_label_columns_are_matched_by_name(names):
+    X, y = np.zeros((2, 1)), pd.DataFrame([[1, 0], [1, 0]], columns=names)
+    assert RotationForestMultiLabelClassifier().fit(X, y).partial_fit(X, y[names[::-1]]).predict_proba(X)[0, 0] == 1

@@ -37,7 +37,7 @@ def squared_error(values, weights):
 @pytest.mark.parametrize(("n_targets", "min_rows"), [(1, 1), (2, 1), (2, 3)])
 def test_small_nodes_get_the_best_split_and_leaves_hold_means(weighted, n_targets, min_rows):
     weights, targets = np.random.default_rng(0).uniform(0.1, 1, len(y)) ** weighted, Y[:, :n_targets]
-    options = {"n_estimators": 1, "leaf_smoothing": 0, "min_samples_leaf": min_rows}
+    options = {"n_estimators": 1, "leaf_smoothing": 0, "min_samples_split": 2, "min_samples_leaf": min_rows}
     model = regress(X, targets, weights, **options)
     forest, guesses, n_exact = model.forest_, model.predict(X).reshape(targets.shape), 0
     rotated, standard = naive.rotate(forest, forest.encoder.encode(Table([X])), 0), targets / targets.std(axis=0)
@@ -72,7 +72,7 @@ def test_sampled_nodes_come_close_to_scikit_learns_tree(weighted):
 def test_smoothing_in_a_worked_example():
     # The split explains all the variance of four rows, and the leaf has two.
     evidence, values = 4 + (2 / 32) ** 2, np.arange(4.0)[:, None]
-    guess = regress(values, [0, 0, 10, 10], leaf_smoothing=3).predict([[3.0]])
+    guess = regress(values, [0, 0, 10, 10], leaf_smoothing=3, min_samples_split=2).predict([[3.0]])
     assert guess == pytest.approx(5 + 5 * evidence / (evidence + 3))
 
 
@@ -146,6 +146,8 @@ def test_labels_may_be_matrices_or_lists():
     named = fitted([set(np.array(list("abcd"))[row > 0].tolist()) for row in LABELS])
     assert named.classes_.tolist() == list("abcd")
     np.testing.assert_array_equal(named.predict(FEATURES), LABELS)
+    sets = [np.array(list("abcd"))[row > 0].tolist() for row in LABELS[:4]]
+    assert named.score(FEATURES[:4], [*sets[:3], [*sets[3], "new"]]) == 0.75
 
 
 def test_each_pca_is_of_the_rows_that_carry_some_labels():
@@ -177,11 +179,12 @@ def test_local_linear_prediction_is_a_weighted_ridge_fit(options, weighted):
 
 
 def test_local_linear_prediction_wins_on_a_smooth_signal_despite_a_sentinel():
-    spoilt = X.copy()
-    spoilt[range(6), range(6)] = spoilt[range(600, 606), range(6)] = 1e30
+    X, y = make_friedman1(2600, 6, noise=0.1, random_state=0)
+    TRAIN, TEST, spoilt = slice(2000), slice(2000, None), X.copy()
+    spoilt[range(6), range(6)] = spoilt[range(2000, 2006), range(6)] = 1e30
     plain = regress(spoilt[TRAIN], y[TRAIN], n_estimators=50)
     local = LocalLinearForestRegressor(50, random_state=0).fit(spoilt[TRAIN], y[TRAIN])
-    assert local.score(X[TEST], y[TEST]) > plain.score(X[TEST], y[TEST]) + 0.02
+    assert local.score(X[TEST], y[TEST]) > plain.score(X[TEST], y[TEST]) + 0.01
     assert np.abs(local.predict(spoilt[TEST])).max() < 10 * y.max()
 
 

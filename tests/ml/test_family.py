@@ -12,6 +12,7 @@ from spark_rotforest import (
     InputError,
     RotationForestClassifier,
     RotationForestMultiLabelClassifier,
+    RotationForestMultiLabelModel,
     RotationForestRegressor,
 )
 from spark_rotforest.core.table import Table
@@ -74,3 +75,14 @@ def test_updates_in_foreach_batch_match_partial_fit(spark, tmp_path):
 
 def test_a_spent_time_limit_leaves_one_tree_a_task(spark):
     assert RotationForestClassifier(timeLimit=0.001).fit(vector_frame(spark, X, y)).getNumTrees == 2
+
+
+def test_an_update_may_rename_the_label_columns(spark, tmp_path):
+    twin = local.RotationForestMultiLabelClassifier(3).fit(X, pd.DataFrame({"a": y == 0, "b": y == 1}))
+    twin.save(tmp_path)
+    frame = vector_frame(spark, X, y == 0, other=y == 1)
+    model = RotationForestMultiLabelModel.load(str(tmp_path)).update(frame, labelCols=["label", "other"])
+    model.write().overwrite().save(str(tmp_path))
+    np.testing.assert_array_equal(
+        local.load(tmp_path).predict_proba(X), twin.partial_fit(X, np.eye(3)[y, :2]).predict_proba(X)
+    )

@@ -6,7 +6,9 @@ import numpy as np
 
 from spark_rotforest.core.kernels.jit import helper, signed, unsigned
 from spark_rotforest.core.kernels.lanes import (
+    COUNT_BITS,
     Tile,
+    add_packed_above,
     count_above,
     counted,
     fma,
@@ -14,9 +16,11 @@ from spark_rotforest.core.kernels.lanes import (
     load_octets,
     log2,
     splat,
+    unpacked,
     where_above,
 )
 from spark_rotforest.core.kernels.node import Node
+from spark_rotforest.core.kernels.residuals import PACKED_BLOCK, packing_scale
 from spark_rotforest.core.kernels.workspace import GINI, Rules, Slate
 
 ILLEGAL = np.float32(-1.0)  # below the gain of any real split
@@ -114,12 +118,36 @@ def _scorer(read: Reader) -> Scorer:
         return gain + _purity(right_terms, right, criterion), left, right
 
     @helper
-    def variance_gain(slate: Slate, residuals: np.ndarray, first_axis: int, cuts: Tile) -> tuple[Tile, Tile, Tile]:
+    def add_packed(slate: Slate, terms: np.ndarray, first_axis: int, cuts: Tile) -> tuple[Tile, Tile, np.float32]:
+        """The sum and the number of the packed residuals above each cut, and the sum of them all."""
+        end, above, n_above, total = signed(slate.bounds[1]), splat(0.0), splat(0.0), 0
+        for start in range(0, end, PACKED_BLOCK):
+            packed, packed_total = splat(0.0), 0
+            for i in range(unsigned(start), unsigned(min(start + PACKED_BLOCK, end))):
+                packed = add_packed_above(packed, read(slate, i, first_axis), cuts, splat(terms[i]))
+                packed_total += np.float32(terms[i]).view(np.int32)
+            part, n_part = unpacked(packed)
+            above, n_above, total = above + part, n_above + n_part, total + (packed_total >> COUNT_BITS)
+        return above, n_above, np.float32(total)
+
+    @helper
+    def variance_gain(
+        slate: Slate, residuals: np.ndarray, node: Node, first_axis: int, cuts: Tile
+    ) -> tuple[Tile, Tile, Tile]:
         """The gain is the share of the node's variance that lies between the two sides."""
-        (left, right), squares = weigh(slate, 0, first_axis, cuts), splat(0.0)
+        left = right = squares = splat(0.0)
+        unit = share = splat(slate.shares[0])
+        if len(slate.weights):
+            left, right = weigh(slate, 0, first_axis, cuts)
+        else:
+            unit = splat(slate.shares[0] / packing_scale(len(node.members)))
         for output in range(len(residuals)):
-            above, total = add_up(slate, residuals[output], 0, first_axis, cuts)
-            excess = (above - right * splat(total)) * splat(slate.shares[0])
+            if len(slate.weights):
+                above, total = add_up(slate, residuals[output], 0, first_axis, cuts)
+            else:
+                above, n_above, total = add_packed(slate, residuals[output], first_axis, cuts)
+                left, right = (splat(slate.bounds[1]) - n_above) * share, n_above * share
+            excess = (above - right * splat(total)) * unit
             squares = fma(excess, excess, squares)
         return squares / (left * right), left, right
 
@@ -129,7 +157,7 @@ def _scorer(read: Reader) -> Scorer:
     ) -> tuple[Tile, Tile, Tile]:
         if residuals is None:
             return class_gain(slate, node, criterion, first_axis, cuts)
-        return variance_gain(slate, residuals, first_axis, cuts)
+        return variance_gain(slate, residuals, node, first_axis, cuts)
 
     @helper
     def score(slate: Slate, node: Node, rules: Rules, first_axis: int, cuts: Tile) -> tuple[Tile, Tile]:

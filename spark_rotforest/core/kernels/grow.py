@@ -51,7 +51,7 @@ def grow(
         n_tallies += n_classes
         means = nodes.means[number]
         nodes.spread[number] = spread = measure_targets(rows.targets, members, search.column.weights, weight, means)
-        if (n_classes == 1 and not spread) or depth >= rules.max_depth or len(members) < 2 * rules.min_rows:
+        if (n_classes == 1 and not spread) or depth >= rules.max_depth or len(members) < rules.min_split_rows:
             continue
         if len(members) <= rows.resident_limit and not is_resident(rows, members):
             make_resident(rows, members)

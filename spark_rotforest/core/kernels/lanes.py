@@ -16,6 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 OCTET = 8
 OCTETS = 4
 LANES = OCTET * OCTETS
+COUNT_BITS = 11
 
 Tile: TypeAlias = Any
 Lowering: TypeAlias = tuple[Any, Callable[..., Any]]
@@ -28,6 +29,11 @@ _MANTISSA_BITS = 23
 
 # log2(1 + t) on [0, 1] as t * polynomial, highest power first: within 2e-4, and exact at both ends.
 _LOG2_COEFFICIENTS = (-0.08213059, 0.3211887, -0.67778382, 1.43872571)
+
+# The 19 exchanges that sort any eight numbers.
+_SORTING_NETWORK = [
+    divmod(pair, 10) for pair in (2, 13, 46, 57, 4, 15, 26, 37, 1, 23, 45, 67, 24, 35, 14, 36, 12, 34, 56)
+]
 
 
 class _TileType(types.Type):
@@ -153,6 +159,31 @@ def counted(_: Any, counter: Any) -> Lowering:
 
 
 @intrinsic
+def add_packed_above(_: Any, packed: Any, a: Any, b: Any, term: Any) -> Lowering:
+    """Add a term's bits, as int32, where a > b."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = builder.and_(
+            builder.sext(builder.fcmp_ordered(">", args[1], args[2]), _INTS), builder.bitcast(args[3], _INTS)
+        )
+        return builder.bitcast(builder.add(builder.bitcast(args[0], _INTS), chosen), _FLOATS)
+
+    return _tile(_tile, _tile, _tile, _tile), lower
+
+
+@intrinsic
+def unpacked(_: Any, packed: Any) -> Lowering:
+    """The numbers in each lane's high bits, and in its low COUNT_BITS."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(args[0], _INTS)
+        parts = builder.ashr(bits, _INTS([COUNT_BITS] * LANES)), builder.and_(bits, _INTS([2**COUNT_BITS - 1] * LANES))
+        return context.make_tuple(builder, signature.return_type, [builder.sitofp(part, _FLOATS) for part in parts])
+
+    return types.UniTuple(_tile, 2)(_tile), lower
+
+
+@intrinsic
 def where_above(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Lowering:
     """Lane by lane: `then` if a > b, else `otherwise`."""
 
@@ -186,6 +217,22 @@ def find_lane(_: Any, tile: Any, scalar: Any) -> Lowering:
         return builder.zext(builder.cttz(matches, cgutils.false_bit), cgutils.intp_t)
 
     return types.intp(_tile, types.float32), lower
+
+
+@intrinsic
+def every_other(_: Any, first: Any, second: Any, is_upper: Any) -> Lowering:
+    """Sort eight octets lane by lane, and keep the lower or upper of each successive pair."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        starts = range(0, 2 * LANES, OCTET)
+        octets = [_shuffle(builder, args[0], args[1], list(range(at, at + OCTET))) for at in starts]
+        for low, high in _SORTING_NETWORK:
+            a, b = octets[low], octets[high]
+            octets[low] = builder.select(builder.fcmp_ordered("<", a, b), a, b)
+            octets[high] = builder.select(builder.fcmp_ordered(">", a, b), a, b)
+        return builder.select(args[2], _join(builder, *octets[1::2]), _join(builder, *octets[::2]))
+
+    return _tile(_tile, _tile, types.boolean), lower
 
 
 @intrinsic

@@ -135,7 +135,7 @@ def draw_sample(rows: Rows, node: Node, search: Search) -> int:
         sample.multiples[group] = count / n_taken
         column.shares[group] = 1.0 / node.weight
     sampled = search.sampled_rows[: sample.bounds[node.n_classes]]
-    write_residuals(rows.targets, sampled, node.means, node.spread, sample)
+    write_residuals(rows.targets, sampled, node.means, node.spread, n_rows, sample)
     if is_resident(rows, node.members):
         for i in range(len(sampled)):
             sample.offsets[i] = (sampled[i] - len(rows.features)) * rows.stride

@@ -1,4 +1,4 @@
-"""Cutting a grown tree back: C4.5's error-based pruning, and the ranking behind the leaf cap."""
+"""Cutting a grown tree back: C4.5's error-based pruning, the ranking behind the leaf cap, and what survives."""
 
 import numpy as np
 
@@ -62,3 +62,20 @@ def rank_splits(nodes: Nodes, worth: np.ndarray, n_bundled: np.ndarray) -> None:
                     worth[node] += (worth[child] - worth[node]) * n_bundled[child] / n_bundled[node]
     for node in range(1, len(worth)):
         worth[node] = min(worth[node], worth[nodes.parent[node]])
+
+
+@kernel
+def link_splits(nodes: Nodes, links: np.ndarray, splits: np.ndarray, leaves: np.ndarray) -> int:
+    """Write out the surviving splits and leaves, and count the splits. `leaves` needs a spare place."""
+    n_splits = n_leaves = 0
+    for node in range(len(links)):
+        survives, is_split = node == 0 or nodes.left[nodes.parent[node]] != LEAF, nodes.left[node] != LEAF
+        links[node], leaves[n_leaves] = n_splits if is_split else ~n_leaves, node
+        n_splits, n_leaves = n_splits + is_split, n_leaves + (survives & (not is_split))
+    for node in range(len(links)):
+        left = nodes.left[node]
+        if left != LEAF:
+            split = splits[links[node]]
+            split.axis, split.threshold = nodes.axis[node], nodes.threshold[node]
+            split.left, split.right = links[left], links[left + 1]
+    return n_splits

@@ -6,7 +6,10 @@ Where `targets` is None, Numba compiles none of this into the learner.
 import numpy as np
 
 from spark_rotforest.core.kernels.jit import helper
+from spark_rotforest.core.kernels.lanes import COUNT_BITS
 from spark_rotforest.core.kernels.workspace import Slate
+
+PACKED_BLOCK = 1 << COUNT_BITS - 1
 
 _LEAST_SPREAD = 1e-30
 
@@ -25,7 +28,7 @@ def measure_targets(
     """Write the members' means, and return the root of their summed variances."""
     if targets is None:
         return np.float32(0.0)
-    variance = 0.0
+    variance = rounding = 0.0
     for output in range(len(means)):
         origin, first, second = np.float64(targets[members[0], output]), 0.0, 0.0  # so that equal values give 0
         for i in range(1, len(members)):
@@ -34,17 +37,31 @@ def measure_targets(
             first, second = first + weighted, second + weighted * step
         means[output] = origin + first / total
         variance += max(second - first * first / total, second * 1e-15) / total
-    return np.float32(max(np.sqrt(variance), _LEAST_SPREAD) if variance else 0.0)
+        rounding += (origin + first / total - means[output]) ** 2  # residuals are from the float32 mean
+    return np.float32(max(np.sqrt(variance + rounding), _LEAST_SPREAD) if variance else 0.0)
+
+
+@helper
+def packing_scale(n_rows: int) -> np.float32:
+    """The steps in one spread. A node's squared residuals sum to its rows, which keeps a block's sum in range."""
+    return np.float32((2.0 ** (31 - COUNT_BITS) - 8 * PACKED_BLOCK) / np.sqrt(min(n_rows, PACKED_BLOCK) * n_rows))
 
 
 @helper
 def write_residuals(
-    targets: np.ndarray | None, rows: np.ndarray, means: np.ndarray, spread: np.float32, slate: Slate
+    targets: np.ndarray | None, rows: np.ndarray, means: np.ndarray, spread: np.float32, n_rows: int, slate: Slate
 ) -> None:
+    """Write some residuals of a node of `n_rows`, in units of its spread.
+
+    Without weights each is rounded and packed above a 1, so that one integer add both sums and counts it.
+    """
     if targets is not None and slate.residuals is not None:
-        scale = np.float32(1.0) / spread
+        scale = (np.float32(1.0) if len(slate.weights) else packing_scale(n_rows)) / spread
         for output in range(len(means)):
             mean, residuals = means[output], slate.residuals[output]
             for i in range(len(rows)):
                 residual = (targets[rows[i], output] - mean) * scale
-                residuals[i] = residual * slate.weights[i] if len(slate.weights) else residual
+                if len(slate.weights):
+                    residuals[i] = residual * slate.weights[i]
+                else:
+                    residuals[i] = np.int32((np.int32(np.rint(residual)) << COUNT_BITS) + 1).view(np.float32)

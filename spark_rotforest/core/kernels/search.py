@@ -9,6 +9,8 @@ from spark_rotforest.core.kernels.lanes import (
     LANES,
     OCTET,
     OCTETS,
+    Tile,
+    every_other,
     find_lane,
     largest,
     load,
@@ -24,15 +26,29 @@ from spark_rotforest.core.kernels.workspace import GAIN_RATIO, N_CANDIDATES, Row
 
 NO_AXIS = -1
 
+_MOST_PROPOSERS = 160  # rows enough to fill a tile with nearby thresholds
+
 
 @helper
 def _pick_candidates(node: Node, search: Search, n_sampled: int) -> int:
-    """Spread the candidates over the sample, so that a small node tries every row. Return how many to try."""
+    """Spread the candidates over the sample, so that a small node has every row. Return how many to try."""
     n_candidates = OCTETS if n_sampled <= OCTETS else N_CANDIDATES
     step, phase = n_sampled / n_candidates, uniform(node.seed, 0)
     for i in range(n_candidates):
-        search.candidates[i] = search.sample.offsets[unsigned((i + phase) * step)]
-    return n_candidates
+        search.candidates[i] = search.sample.offsets[signed((i + phase) * step)]
+    return n_candidates if len(node.members) <= N_CANDIDATES else OCTETS
+
+
+@helper
+def _values_of(search: Search, first: int, first_axis: int) -> Tile:
+    """Four candidates' values on eight axes."""
+    a, b, c, d = (
+        search.candidates[first],
+        search.candidates[first + 1],
+        search.candidates[first + 2],
+        search.candidates[first + 3],
+    )
+    return load_octets(search.sample.values, a + first_axis, b + first_axis, c + first_axis, d + first_axis)
 
 
 @helper
@@ -48,20 +64,17 @@ def _open_axes(node: Node, n_open: int, closed: np.ndarray) -> None:
 @helper
 def _score_candidates(node: Node, rules: Rules, search: Search, n_axes: int, n_candidates: int) -> None:
     """Keep, in each lane of each octet's tile, the best of the candidates that the lane saw."""
-    sample, candidates = search.sample, search.candidates
+    sample = search.sample
     for first_axis in range(0, n_axes, OCTET):
         best = best_cuts = best_right = splat(ILLEGAL)
         closed, is_open = load_octets(search.closed, first_axis, first_axis, first_axis, first_axis), True
         if rules.n_tried < n_axes:
             is_open = find_lane(closed, np.float32(0.0)) < LANES
         for c in range(0, n_candidates * is_open, OCTETS):
-            cuts = load_octets(
-                sample.values,
-                candidates[c] + first_axis,
-                candidates[c + 1] + first_axis,
-                candidates[c + 2] + first_axis,
-                candidates[c + 3] + first_axis,
-            )
+            cuts = _values_of(search, c, first_axis)
+            if len(node.members) > N_CANDIDATES:  # four values that are spread out do nearly as well as eight
+                cuts = every_other(cuts, _values_of(search, OCTETS, first_axis), node.seed & np.uint64(1) > 0)
+                store(search.tried_cuts, first_axis * OCTETS, cuts)
             gains, right = score_sample(sample, node, rules, first_axis, cuts)
             best_cuts, best_right = (
                 where_above(gains, best, cuts, best_cuts),
@@ -128,18 +141,18 @@ def _choose_axis(node: Node, rules: Rules, search: Search, n_axes: int, n_candid
 
 
 @helper
-def _propose_cuts(search: Search, axis: int, cut: np.float32, n_sampled: int, n_candidates: int) -> None:
+def _propose_cuts(search: Search, axis: int, cut: np.float32, n_sampled: int) -> None:
     """Gather a tile of thresholds between the candidates on either side of `cut`; in a small node, all there are."""
     sample, cuts = search.sample, search.cuts
     below, above = np.float32(-np.inf), np.float32(np.inf)
-    for c in range(n_candidates if n_sampled >= LANES else 0):
-        value = sample.values[search.candidates[c] + axis]
+    for c in range(OCTETS if n_sampled >= LANES else 0):
+        value = search.tried_cuts[axis // OCTET * LANES + c * OCTET + axis % OCTET]
         below = value if (below < value) & (value < cut) else below
         above = value if (cut < value) & (value < above) else above
     store(cuts, 0, splat(cut))
     n_found = unsigned(0)
-    for i in range(n_sampled):
-        value = sample.values[unsigned(sample.offsets[i] + axis)]
+    for i in range(0, n_sampled, 1 + n_sampled // _MOST_PROPOSERS):
+        value = sample.values[unsigned(sample.offsets[unsigned(i)] + axis)]
         cuts[n_found] = value
         n_found += unsigned((below < value) & (value < above) & (value != cut))
     cuts[n_found] = cut
@@ -184,13 +197,13 @@ def find_split(rows: Rows, node: Node, axes: Axes, rules: Rules, search: Search)
     n_axes, n_sampled = len(axes.columns), draw_sample(rows, node, search)
     n_candidates = _pick_candidates(node, search, n_sampled)
     place = _choose_axis(node, rules, search, n_axes, n_candidates)
-    write_residuals(rows.targets, node.members, node.means, node.spread, search.column)
+    write_residuals(rows.targets, node.members, node.means, node.spread, len(node.members), search.column)
     if place >= 0:
         axis, cut = place // LANES * OCTET + place % OCTET, search.best_cuts[place]
         read_column(rows, node.members, axes, axis, search.column.values)
         if len(node.members) <= n_candidates:  # every threshold was tried on every row
             return axis, cut, search.best_gains[place]
-        _propose_cuts(search, axis, cut, n_sampled, n_candidates)
+        _propose_cuts(search, axis, cut, n_sampled)
         cut, gain = _best_cut(node, rules, search)
         if gain > ILLEGAL:
             return axis, cut, gain

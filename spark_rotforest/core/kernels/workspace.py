@@ -25,6 +25,7 @@ class Rules(NamedTuple):
     criterion: int
     max_depth: int
     min_rows: int  # in a leaf
+    min_split_rows: int
     min_weight: float  # in a leaf
     min_gain: float
     n_tried: int  # random axes that a node chooses from
@@ -59,7 +60,7 @@ class Slate(NamedTuple):
     bounds: np.ndarray  # uint32: class g spans bounds[g] to bounds[g + 1]
     shares: np.ndarray  # float32, for each class: the share of the node's weight that one unit of `weights` stands for
     multiples: np.ndarray  # float32, for each class: the rows that one entry stands for
-    residuals: np.ndarray | None  # float32 (outputs, entries): weighted, in units of the node's spread
+    residuals: np.ndarray | None  # float32 (outputs, entries), as `write_residuals` leaves them
 
 
 class Search(NamedTuple):
@@ -68,6 +69,7 @@ class Search(NamedTuple):
     sampled_rows: np.ndarray  # uint32
     candidates: np.ndarray  # uint32 offsets of the rows whose values serve as thresholds
     cuts: np.ndarray  # float32 thresholds under trial on one axis
+    tried_cuts: np.ndarray  # float32, a tile for each octet of axes
     best_gains: np.ndarray  # float32, a tile for each octet of axes
     best_cuts: np.ndarray
     best_ratios: np.ndarray
@@ -135,6 +137,7 @@ def allocate_search(rows: Rows) -> Search:
         sampled_rows=np.empty(n_slots, np.uint32),
         candidates=np.empty(N_CANDIDATES, np.uint32),
         cuts=np.empty(n_slots + LANES, np.float32),
+        tried_cuts=_aligned_zeros(tiles),
         best_gains=_aligned_zeros(tiles),
         best_cuts=_aligned_zeros(tiles),
         best_ratios=_aligned_zeros(tiles),

@@ -82,6 +82,8 @@ def _validate_tree(tree: Tree, n_axes: int, target: Target) -> None:
     sizes, values = np.diff(starts), tree.leaf_values
     _require(starts[0] == 0 and starts[-1] == len(values) and (sizes >= 0).all(), "a leaf's bounds")
     _require(np.isfinite(values).all(), "a leaf's values")
+    if isinstance(target, NumberTarget):
+        _require((sizes == target.n_outputs).all(), "a leaf's targets")
     if type(target) is ClassTarget:
         _require(sizes.all() and (values >= 0).all(), "a leaf's probabilities")
         _require((np.abs(np.add.reduceat(values, starts[:-1]) - 1) < 1e-3).all(), "a leaf's probabilities")
