@@ -122,12 +122,12 @@ def regression_speed(data: Path) -> None:
         split = read_split(path)
         X = pd.get_dummies(split.X).to_numpy(float)
         makers = RotationForestRegressor, AeonForest, ensemble.RandomForestRegressor
-        ours, aeon, forest = (
-            timed(partial(make(n_estimators=10).fit, X, split.y), patience=20 if make is makers[0] else 2)[0]
-            for make in makers
-        )
+        ours, aeon, forest = (timed(partial(make(n_estimators=10).fit, X, split.y), 30, 1)[0] for make in makers)
         rows.append({"Data": path.stem, "Fit, s": ours, "vs aeon": aeon / ours, "vs forest": forest / ours})
-    show([*rows, {"Data": "geometric mean"} | {key: gmean([row[key] for row in rows]) for key in list(rows[0])[1:]}])
+    seconds, keys = [row["Fit, s"] for row in rows], list(rows[0])[1:]
+    means = {key: gmean([row[key] for row in rows]) for key in keys}
+    totals = {key: np.average([row[key] for row in rows], weights=seconds) for key in keys} | {"Fit, s": sum(seconds)}
+    show([*rows, {"Data": "geometric mean"} | means, {"Data": "total"} | totals])
 
 
 def multilabel(data: Path) -> None:

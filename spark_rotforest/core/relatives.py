@@ -82,7 +82,7 @@ REGRESSOR = Relative(
     Task.REGRESSION,
     "spark_rotforest.ml.regression.RotationForestRegressionModel",
     _FOR_CLASSES | _FOR_BOOSTING | _FOR_LOCAL_LINEAR,
-    {"leaf_smoothing": 1.0, "min_samples_split": 6},
+    {"leaf_smoothing": 2.0, "min_samples_split": 6},
 )
 MULTILABEL = Relative(
     "multilabel",

@@ -142,7 +142,7 @@ class RotationForestRegressor(Bagged, _Regressor, OnlineForest):
     _relative = relatives.REGRESSOR
 
     min_samples_split: int = 6
-    leaf_smoothing: float = 1.0
+    leaf_smoothing: float = 2.0
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean of the trees; with `return_std`, also their standard deviation."""
