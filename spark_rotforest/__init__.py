@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from spark_rotforest.core.errors import *  # noqa: F403
     from spark_rotforest.ml.classification import *  # noqa: F403
+    from spark_rotforest.ml.comparison import compare as compare
     from spark_rotforest.ml.multilabel import *  # noqa: F403
     from spark_rotforest.ml.regression import *  # noqa: F403
     from spark_rotforest.sklearn import load as load
@@ -24,6 +25,7 @@ _HOMES = {
     "RotationForestRegressionModel": "ml.regression",
     "LocalLinearForestRegressor": "ml.regression",
     "LocalLinearForestRegressionModel": "ml.regression",
+    "compare": "ml.comparison",
     "load": "sklearn",
 }
 

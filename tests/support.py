@@ -1,5 +1,6 @@
 """Data and conversions that many tests use."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -114,3 +115,18 @@ def raw_problem(task, n_rows=240, seed=0):
         "multilabel": {"leaves": churn == "yes", "old": table.age + noise * 5 > 60, "rich": table.income > 5000},
     }
     return table, pd.DataFrame(labels[task])
+
+
+def assert_close(found, expected, path=""):
+    """Nested plain data, equal but for rounding."""
+    if isinstance(expected, dict):
+        assert list(found) == list(expected), path
+        for key in expected:
+            assert_close(found[key], expected[key], f"{path}/{key}")
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_close(*pair, path)
+    elif isinstance(expected, float):
+        assert math.isclose(found, expected, rel_tol=1e-6, abs_tol=1e-6), (path, found, expected)
+    else:
+        assert found == expected, path

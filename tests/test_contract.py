@@ -1,14 +1,16 @@
 """What every estimator promises, in both faces and through the commands."""
 
 import inspect
+import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import CHANGED_OPTIONS, as_arguments, changed_together, raw_problem
+from support import CHANGED_OPTIONS, as_arguments, assert_close, changed_together, raw_problem
 
 import spark_rotforest
 from spark_rotforest import InputError, ModelError, load
@@ -63,6 +65,8 @@ def test_both_faces_fit_the_same_model_and_open_each_others(case, spark, tmp_pat
     assert (type(from_spark), from_spark.get_params()) == (Local, local.get_params())
     np.testing.assert_array_equal(scores(from_spark, X), expected)
     assert str(stage.describe()) == str(local.describe())
+    np.testing.assert_array_equal(stage.featureImportances, local.feature_importances_)
+    assert_close(stage.evaluate(frame.repartition(3)).to_dict(), local.evaluate(X, y.squeeze()).to_dict())
 
     local.save(tmp_path / "local")
     np.testing.assert_allclose(spark_scores(type(stage).load(str(tmp_path / "local")), frame), expected, rtol=1e-12)
@@ -93,6 +97,9 @@ def test_the_commands_give_the_local_model(case, rotforest):
         == (case in ("regressor", "multilabel"))
     )
     rotforest("predict --input in.csv --model model --output out.parquet")
+    if case in ("regressor", "multilabel"):
+        rotforest("evaluate --input in.csv --model model --json out.json --metrics-only")
+        assert_close(json.loads(Path("out.json").read_text()), load("model").evaluate(X, y, explain=False).to_dict())
     written = pd.read_parquet("out.parquet").filter(
         like="probability" if hasattr(Local, "predict_proba") else "prediction"
     )

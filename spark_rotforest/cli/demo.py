@@ -11,7 +11,7 @@ from spark_rotforest.cli.settings import Settings
 from spark_rotforest.core.errors import InputError
 
 _MARKER = ".rotforest-demo"
-_N_NEW = 10
+_N_NEW = 120
 
 
 def run(settings: Settings) -> None:
@@ -20,7 +20,8 @@ def run(settings: Settings) -> None:
         raise InputError(f"{folder} holds files that the demo did not write. Choose another --folder.")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARKER).touch()
-    known, new, model, scores = (str(folder / name) for name in ("tumours.csv", "new.csv", "model", "scores.csv"))
+    names = "tumours.csv", "new.csv", "model", "scores.csv", "report.html"
+    known, new, model, scores, report = (str(folder / name) for name in names)
 
     data = load_breast_cancer(as_frame=True)
     table = data.data.assign(diagnosis=data.target_names[data.target]).sample(frac=1, random_state=0)
@@ -31,9 +32,11 @@ def run(settings: Settings) -> None:
     print("The first run after installing also compiles the tree engine, which takes some seconds.")
 
     _show(["train", "--input", known, "--label", "diagnosis", "--model", model, "--overwrite"])
-    _show(["predict", "--input", new, "--model", model, "--output", scores, "--overwrite"])
-    print(f"\nThe last columns of {scores}:")
-    print(pd.read_csv(scores).iloc[:, -4:].round(3).to_string(index=False))
+    _show(["predict", "--input", new, "--model", model, "--output", scores, "--explain", "1", "--overwrite"])
+    print(f"\nThe first rows and last columns of {scores}:")
+    print(pd.read_csv(scores).iloc[:5, -6:].round(3).to_string(index=False))
+    _show(["evaluate", "--input", new, "--model", model, "--report", report, "--overwrite"])
+    print("Open it in a browser for the plots.")
 
 
 def _show(arguments: list[str]) -> None:

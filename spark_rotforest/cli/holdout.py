@@ -1,14 +1,14 @@
 """The quality that `train` reports, from a side fit that is tested on held-out rows."""
 
 import math
-from typing import Any
 
 from pyspark import StorageLevel
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_rotforest.analysis.evaluation_report import Evaluation, title_of
+from spark_rotforest.analysis.report import figure
 from spark_rotforest.cli.progress import log
-from spark_rotforest.core.description import printable
 from spark_rotforest.core.schema import Task
 from spark_rotforest.ml.columns import named
 from spark_rotforest.ml.stages import ForestEstimator
@@ -27,38 +27,18 @@ def try_side_fit(estimator: ForestEstimator, frame: DataFrame, weight: str | Non
         n_test, n_fit = drawn.select(F.count_if(is_test), F.count_if(~is_test)).collect()[0]
         if not n_test or not n_fit:
             return "There are too few rows to hold any out, so quality was not measured."
-        verdict = _verdict(estimator.fit(drawn.where(~is_test)), drawn.where(is_test), weight)
+        evaluation = estimator.fit(drawn.where(~is_test)).evaluate(drawn.where(is_test), explain=False)
     finally:
         drawn.unpersist()
-    return f"Held-out {verdict} on {n_test:,} rows, from a side fit on {n_fit:,} others."
+    return f"Held-out {_verdict(evaluation)} on {n_test:,} rows, from a side fit on {n_fit:,} others."
 
 
-def _verdict(model: Any, test: DataFrame, weight: str | None) -> str:
-    schema, guess = model.forest.schema, F.col(name := f"guess_{model.uid}")
-    unwanted = {param: "" for param in ("probabilityCol", "rawPredictionCol") if model.hasParam(param)}
-    scored = model._set(predictionCol=name, **unwanted).transform(test)
-    weights, labels = named(weight).cast("double") if weight else F.lit(1.0), list(map(named, schema.labels))
-
-    def means(*terms: Column) -> list[float]:
-        return list(
-            scored.select(*(F.sum(weights * term.cast("double")) / F.sum(weights) for term in terms)).collect()[0]
-        )
-
-    if schema.task == Task.CLASSIFICATION:
-        rate, mean_weight = means(guess == labels[0], weights)
-        low, high = _wilson_interval(rate, scored.select(F.sum(weights)).collect()[0][0] / mean_weight)
+def _verdict(evaluation: Evaluation) -> str:
+    if evaluation["task"] == Task.CLASSIFICATION:
+        low, high = _wilson_interval(rate := evaluation["metrics"]["accuracy"], evaluation["effective_rows"])
         return f"accuracy: {rate:.1%} (95% interval {low:.1%} to {high:.1%})"
-    if schema.task == Task.REGRESSION:
-        errors = means(
-            *((label.cast("double") - (guess[at] if labels[1:] else guess)) ** 2 for at, label in enumerate(labels))
-        )
-        return "RMSE: " + ", ".join(
-            f"{math.sqrt(e):.4g} for {printable(n)}" for e, n in zip(errors, schema.labels, strict=True)
-        )
-    flags = F.array(*(F.when(label.cast("boolean"), name) for label, name in zip(labels, schema.labels, strict=True)))
-    truth = F.array_distinct(labels[0]) if schema.has_label_sets else F.array_compact(flags)
-    shared, total = means(F.size(F.array_intersect(truth, guess)), F.size(truth) + F.size(guess))
-    return f"micro-F1: {2 * shared / (total or 1):.3f}"
+    shown = {key: value for key, value in evaluation.metrics.items() if key in ("r2", "rmse", "micro_f1")}
+    return ", ".join(f"{title_of(key)}: {figure(value, '#.4g')}" for key, value in shown.items())
 
 
 def _wilson_interval(rate: float, n: float, z: float = 1.96) -> tuple[float, float]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pyspark.accumulators import AddingAccumulatorParam
 
+from spark_rotforest.analysis.contributions import rows_at_once, top_reasons
 from spark_rotforest.cli.progress import log, showing_progress
 from spark_rotforest.cli.session import start_spark
 from spark_rotforest.cli.settings import Settings
@@ -33,7 +34,9 @@ def run(settings: Settings) -> None:
         destination = Destination(spark, settings, [*table.paths, HadoopPath(spark, settings.model)])
         frame, stand_ins = prepare_for_scoring(table, settings, schema, model.spelling)
         audit = spark.sparkContext.accumulator(Audit(), AddingAccumulatorParam[Any](Audit()))
-        scored, columns = score(frame, model.forest, schema, wanted, audit)
+        scored, columns = score(
+            frame, model.forest, schema, wanted, audit, rows_at_once(model.forest) if settings.explain else None
+        )
         added = [settings.prefix + name for name in columns]
         if taken := [name for name in added if name in table.fields]:
             raise InputError(f"The input already has {quote_all(taken)}. Add --prefix to name the new columns apart.")
@@ -60,4 +63,8 @@ def _by_column(counts: np.ndarray, names: list[str], most: int = 10) -> str:
 def _producers(model: ForestModel, settings: Settings) -> list[Producer]:
     if settings.spread and not model.hasParam("spreadCol"):
         raise InputError(f"--spread is for a plain regressor, and this is a {model.relative.title}. Remove it.")
-    return [partial(producers.flat_scores, model.class_thresholds())] + [producers.flat_spread] * settings.spread
+    if settings.explain < 0:
+        raise InputError(f"--explain takes a number of reasons, not {settings.explain}.")
+    wanted: list[Producer] = [partial(producers.flat_scores, model.class_thresholds())]
+    wanted += [producers.flat_spread] * settings.spread
+    return wanted + [partial(top_reasons, settings.explain, model.class_thresholds())] * bool(settings.explain)

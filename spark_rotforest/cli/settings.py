@@ -26,6 +26,7 @@ class Setting:
     required: bool = False
     choices: Sequence[str] | None = None
     domain: Domain | None = None
+    bare: Any = None  # its value when the flag stands alone
 
     @property
     def flag(self) -> str:
@@ -33,6 +34,7 @@ class Setting:
 
     def check(self, value: Any, file: str) -> Any:
         """A value from a TOML file."""
+        value = self.bare if self.bare and value is True else value
         if self.domain and self.domain.read(value) is not None:
             return value
         value = [value] if self.kind is list and isinstance(value, str) else value
@@ -89,6 +91,8 @@ def add_flags(parser: argparse.ArgumentParser, declared: Sequence[Setting]) -> N
             keywords = {"action": argparse.BooleanOptionalAction}
         elif setting.kind is list:
             keywords = {"nargs": "+", "action": "extend", "metavar": setting.metavar}
+        elif setting.bare:
+            keywords |= {"nargs": "?", "const": setting.bare}
         elif setting.default not in (None, ""):
             about += f" Default: {setting.default}."
         parser.add_argument(setting.flag, help=about.replace("%", "%%"), **keywords)

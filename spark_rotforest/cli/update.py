@@ -26,7 +26,7 @@ def run(settings: Settings) -> None:
             raise InputError(f"A {relative.title} holds the rows that it learnt, so it cannot be updated. Train anew.")
         options = relative.make_options(relative.values(old.options, flag_of) | given, flag_of)
         weight = settings.weight or model._value("weightCol")
-        frame = read_labelled(spark, settings, model, weight)
+        frame, _ = read_labelled(spark, settings, model, weight)
         updated = model.update(frame, weightCol=weight, **relative.values(options, SPARK_NAME))
         if updated is model:
             raise InputError(f"{settings.input} has no rows to learn from. Check the export that wrote it.")

@@ -64,9 +64,13 @@ def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> str:
+def aligned(rows: Sequence[Sequence[str]], numbers_right: bool = False) -> str:
+    """With `numbers_right`, all columns but the first are set to the right."""
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    justify = str.rjust if numbers_right else str.ljust
+    return "\n".join(
+        "  ".join(["", row[0].ljust(widths[0]), *map(justify, row[1:], widths[1:])]).rstrip() for row in rows
+    )
 
 
 def describe(forest: Forest) -> Description:

@@ -75,8 +75,13 @@ class Forest(Frozen):
 
     def predict(self, table: Table, n_threads: int = 1) -> np.ndarray:
         """Scores (rows, outputs): the probabilities of classes or labels, or a regression's numbers."""
-        votes = np.zeros((len(table), self.target.n_outputs))
-        self.visit(table, lambda features, rows: walk(add_votes, features, self.grove, votes[rows]), n_threads)
+        scores = np.empty((len(table), self.target.n_outputs))
+        self.visit(table, lambda features, rows: np.copyto(scores[rows], self.score(features)), n_threads)
+        return scores
+
+    def score(self, features: np.ndarray) -> np.ndarray:
+        """The scores of one block of encoded rows."""
+        walk(add_votes, features, self.grove, votes := np.zeros((len(features), self.target.n_outputs)))
         return self.target.decode(votes, self.n_members)
 
     def spread(self, table: Table, n_threads: int = 1) -> np.ndarray:
@@ -94,7 +99,10 @@ class Forest(Frozen):
 
     def visit(self, table: Table, visitor: Callable[[np.ndarray, slice], None], n_threads: int) -> None:
         """Hand over the table in encoded blocks, each with its range of rows."""
+        spans = blocks(len(table), self.encoder.width)
+        run_all(lambda rows: visitor(self.encode(table.take(rows)), rows), spans, n_threads)
+
+    def encode(self, table: Table) -> np.ndarray:
         if table.width != self.schema.n_cells:
             raise InputError(f"The model needs {self.schema.n_cells} features a row, but got {table.width}.")
-        spans = blocks(len(table), self.encoder.width)
-        run_all(lambda rows: visitor(self.encoder.encode(table.take(rows)), rows), spans, n_threads)
+        return self.encoder.encode(table)

@@ -47,9 +47,16 @@ def _end_to_end(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 def tree_of(grove: Grove, number: int) -> Tree:
     (first_split, first_entry, _), (end_split, end_entry, _) = grove.starts[number : number + 2]
-    splits, leaf_starts, outputs, values = grove.trees
+    splits, leaf_starts, outputs, values, weights = grove.trees
     bounds, entries = slice(first_split + 2 * number, end_split + 2 * number + 2), slice(first_entry, end_entry)
-    return Tree(splits[first_split:end_split], leaf_starts[bounds], outputs[entries], values[entries])
+    leaves = slice(first_split + number, end_split + number + 1)
+    return Tree(splits[first_split:end_split], leaf_starts[bounds], outputs[entries], values[entries], weights[leaves])
+
+
+def part_of(grove: Grove, first: int, end: int) -> Grove:
+    """Some trees, for scoring, without a copy."""
+    trees = grove.trees._replace(leaf_starts=grove.trees.leaf_starts[2 * first :])
+    return Grove(trees, grove.axes, grove.starts[first : end + 1], grove.weights[first:end])
 
 
 def members_of(grove: Grove) -> Iterator[Member]:

@@ -10,7 +10,6 @@ from spark_rotforest.core.forest import Forest
 from spark_rotforest.core.grove import blocks, leaves_reached
 from spark_rotforest.core.kernels.moments import REACH
 from spark_rotforest.core.kernels.neighbours import Residents, add_neighbour_moments
-from spark_rotforest.core.table import Table
 
 _SENTINEL = 100.0  # standard deviations
 
@@ -30,21 +29,19 @@ class LocalLinearForest(Forest):
     def n_bytes(self) -> int:
         return super().n_bytes + self.stored_features.nbytes + self.stored_values.nbytes + self.stored_weights.nbytes
 
-    def predict(self, table: Table, n_threads: int = 1) -> np.ndarray:
-        intercepts, size = np.empty((len(table), self.target.n_outputs)), self.encoder.width + 1
-
-        def fit_block(features: np.ndarray, rows: slice) -> None:
-            (residents, stored), leaves = self._neighbourhood, self._leaves(features)
-            queries = np.zeros((len(features), stored.shape[1]))
-            queries[:, 1:size] = _tamed(features)
-            scratch = np.zeros(len(stored)), np.empty(len(stored) + 1, np.uint32), np.empty(stored.shape[1])
-            for some in blocks(len(features), size * stored.shape[1]):
-                moments = np.zeros((len(queries[some]), size, stored.shape[1]))
-                add_neighbour_moments(queries[some], leaves[some], residents, stored, *scratch, moments)
-                moments[:, range(1, size), range(1, size)] += self.options.ridge_penalty
-                intercepts[rows][some] = np.linalg.solve(moments[:, :, :size], moments[:, :, size:])[:, 0]
-
-        self.visit(table, fit_block, n_threads)
+    def score(self, features: np.ndarray) -> np.ndarray:
+        (residents, stored), leaves, size = self._neighbourhood, self._leaves(features), self.encoder.width + 1
+        queries, intercepts = (
+            np.zeros((len(features), stored.shape[1])),
+            np.empty((len(features), self.target.n_outputs)),
+        )
+        queries[:, 1:size] = _tamed(features)
+        scratch = np.zeros(len(stored)), np.empty(len(stored) + 1, np.uint32), np.empty(stored.shape[1])
+        for some in blocks(len(features), size * stored.shape[1]):
+            moments = np.zeros((len(queries[some]), size, stored.shape[1]))
+            add_neighbour_moments(queries[some], leaves[some], residents, stored, *scratch, moments)
+            moments[:, range(1, size), range(1, size)] += self.options.ridge_penalty
+            intercepts[some] = np.linalg.solve(moments[:, :, :size], moments[:, :, size:])[:, 0]
         return self.target.decode(intercepts, 1)
 
     def _leaves(self, features: np.ndarray) -> np.ndarray:

@@ -34,6 +34,7 @@ class Column:
     nominal_slots: tuple[int, ...] = ()  # of a number or a vector: those that hold a category's index
     levels: tuple[str, ...] = ()  # of a fitted category: those that have an indicator
     has_other_levels: bool = False  # whether training met levels that have none
+    slot_names: tuple[str, ...] = ()  # of a vector, if all its slots have one
 
     @property
     def n_cells(self) -> int:

@@ -20,6 +20,10 @@ class _Target:
         """(labels, rows): where a PCA chooses its rows by the labels that they carry; otherwise no labels."""
         return np.empty((0, 0), bool)
 
+    def decode_steps(self, start: np.ndarray, steps: np.ndarray, n_members: int) -> np.ndarray:
+        """Parts (rows, parts, outputs) of a change in votes, as parts of the change in scores; in place."""
+        return np.divide(steps, n_members, out=steps)
+
 
 @dataclass(frozen=True)
 class _Named(_Target):
@@ -84,6 +88,15 @@ class LogitTarget(ClassTarget):
     def decode(self, votes: np.ndarray, n_members: int) -> np.ndarray:
         return super().decode(np.exp((votes - votes.max(axis=1, keepdims=True)) / n_members, out=votes), n_members)
 
+    def decode_steps(self, start: np.ndarray, steps: np.ndarray, n_members: int) -> np.ndarray:
+        """A probability changes by the logarithmic mean of its two ends times the change in its logarithm."""
+        steps /= n_members
+        ends = (start / n_members)[None], start / n_members + steps.sum(axis=1)
+        before, after = (end - np.logaddexp.reduce(end, axis=1, keepdims=True) for end in ends)
+        gap = np.abs(after - before) + 1e-300
+        means = (np.exp(np.maximum(before, after)) * -np.expm1(-gap) / gap)[:, None]
+        return means * (steps - (means * steps).sum(axis=2, keepdims=True) / means.sum(axis=2, keepdims=True))
+
     def joined(self, newer: Self) -> Self:
         if newer.classes != self.classes:
             raise InputError(
@@ -140,6 +153,9 @@ class NumberTarget(_Target):
     def decode(self, votes: np.ndarray, n_members: int) -> np.ndarray:
         return np.add(votes / n_members * self.spreads, self.centres, out=votes)
 
+    def decode_steps(self, start: np.ndarray, steps: np.ndarray, n_members: int) -> np.ndarray:
+        return np.multiply(steps, np.divide(self.spreads, n_members), out=steps)
+
     def joined(self, newer: Self) -> Self:
         return newer
 
@@ -184,6 +200,8 @@ def best_classes(probabilities: np.ndarray, thresholds: Thresholds) -> np.ndarra
     if thresholds is not None:
         with np.errstate(divide="ignore", invalid="ignore"):
             probabilities = np.where(probabilities > 0, probabilities / np.array(thresholds), 0)
+    if probabilities.shape[1] == 2:  # argmax is slow on short rows
+        return (probabilities[:, 1] > probabilities[:, 0]).astype(np.intp)
     return probabilities.argmax(axis=1)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from spark_rotforest.core.kernels import workspace
 from spark_rotforest.core.kernels.grow import TALLIES_FULL, grow
-from spark_rotforest.core.kernels.leaves import SMALLEST_INHERITED, fill_leaves, shrink_means
+from spark_rotforest.core.kernels.leaves import SMALLEST_INHERITED, fill_leaves, shrink_means, weigh_leaves
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.kernels.prune import link_splits, prune_by_error, rank_splits
 from spark_rotforest.core.kernels.score import SPLIT, Tree
@@ -21,7 +21,7 @@ from spark_rotforest.core.seeds import uniforms
 
 # The default leaf cap: 100 trees then take at most 300 MB, whatever the rows and classes.
 _TREE_BYTES = 3_000_000
-_LEAF_BYTES = SPLIT.itemsize + 4
+_LEAF_BYTES = SPLIT.itemsize + 8
 _ENTRY_BYTES = 6
 
 LeafVectors = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -68,7 +68,8 @@ class TreeLearner(ABC):
             if cap < n_grown:
                 _cap_leaves(nodes, cap)
             splits, leaves = _pack_splits(nodes, min(n_grown, cap))
-            tree = Tree(splits, *self._leaf_vectors(nodes, leaves))
+            weigh_leaves(nodes, self._tallies, leaves, shares := np.empty(len(leaves), np.float32))
+            tree = Tree(splits, *self._leaf_vectors(nodes, leaves), shares)
             size = sum(array.nbytes for array in tree)
             if given or size <= _TREE_BYTES:
                 return tree, bool(len(leaves) < n_grown)

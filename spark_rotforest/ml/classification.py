@@ -1,9 +1,10 @@
 """The Spark ML classifiers. Saved pipelines record this module's path, so the classes must stay here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 from pyspark.ml.classification import ProbabilisticClassificationModel, ProbabilisticClassifier
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.linalg import DenseVector
@@ -14,12 +15,13 @@ from spark_rotforest.core import relatives
 from spark_rotforest.core.forest import Forest
 from spark_rotforest.core.target import ClassTarget
 from spark_rotforest.ml import producers
+from spark_rotforest.ml.params import HasContributionsCol
 from spark_rotforest.ml.scoring import Producer
 from spark_rotforest.ml.slots import make_slots
 from spark_rotforest.ml.stages import ForestEstimator, OnlineModel, Output, fits
 
 
-class _ClassificationModel(OnlineModel, ProbabilisticClassificationModel):
+class _ClassificationModel(HasContributionsCol, OnlineModel, ProbabilisticClassificationModel):
     def __init__(self, forest: Forest, label_attribute: dict[str, Any] | None = None) -> None:
         super().__init__(forest, label_attribute)
         assert isinstance(forest.target, ClassTarget)
@@ -48,6 +50,9 @@ class _ClassificationModel(OnlineModel, ProbabilisticClassificationModel):
         self._slots.check_thresholds(thresholds := self._value("thresholds"))
         return thresholds and [thresholds[slot] for slot in self._slots.places]
 
+    def _arrange(self) -> Callable[[np.ndarray], np.ndarray]:
+        return self._slots.spread
+
     def _producers(self) -> list[Producer]:
         return [partial(producers.classes, self._slots, self.class_thresholds())]
 
@@ -66,7 +71,7 @@ class RotationForestClassificationModel(_ClassificationModel):
 
 
 @fits(RotationForestClassificationModel)
-class RotationForestClassifier(ForestEstimator, ProbabilisticClassifier):
+class RotationForestClassifier(HasContributionsCol, ForestEstimator, ProbabilisticClassifier):
     """Rotation Forest (Rodríguez, Kuncheva and Alonso, 2006), as a Spark ML estimator.
 
     Every tree grows on all rows, after its own PCA of small random subsets of the columns.
@@ -81,5 +86,5 @@ class RotationBoostClassificationModel(_ClassificationModel):
 
 
 @fits(RotationBoostClassificationModel)
-class RotationBoostClassifier(ForestEstimator, ProbabilisticClassifier):
+class RotationBoostClassifier(HasContributionsCol, ForestEstimator, ProbabilisticClassifier):
     """RotBoost, MultiBoost or LogitBoost: `numTrees` rotations, each with a committee of `numRounds` rounds."""

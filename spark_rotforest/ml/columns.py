@@ -67,7 +67,12 @@ def _infer_column(frame: DataFrame, field: T.StructField) -> Column:
         is_indexed = kind == Kind.NUMBER and attribute.get("type") == "nominal" and not attribute.get("ord")
         return Column(field.name, kind, nominal_slots=(0,) if is_indexed else ())
     nominal = sorted(slot["idx"] for slot in attribute.get("attrs", {}).get("nominal", ()) if not slot.get("ord"))
-    return Column(field.name, kind, attribute.get("num_attrs") or _first_length(frame, field), tuple(nominal))
+    length = attribute.get("num_attrs") or _first_length(frame, field)
+    slots = {slot["idx"]: slot.get("name") for group in attribute.get("attrs", {}).values() for slot in group}
+    names: Any = tuple(map(slots.get, range(length))) if len(slots) == length else ()
+    return Column(
+        field.name, kind, length, tuple(nominal), slot_names=names if len({*names} - {None}) == length else ()
+    )
 
 
 def _first_length(frame: DataFrame, field: T.StructField) -> int:

@@ -13,13 +13,13 @@ from spark_rotforest.core import relatives
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.target import LabelSetTarget, check_thresholds_fit
 from spark_rotforest.ml import producers
-from spark_rotforest.ml.params import HasLabelCols
+from spark_rotforest.ml.params import HasContributionsCol, HasLabelCols
 from spark_rotforest.ml.scoring import Producer
 from spark_rotforest.ml.slots import as_predictions
 from spark_rotforest.ml.stages import ForestEstimator, OnlineModel, Output, fits
 
 
-class _MultiLabelParams(HasLabelCols, HasProbabilityCol, HasThresholds):
+class _MultiLabelParams(HasContributionsCol, HasLabelCols, HasProbabilityCol, HasThresholds):
     def setProbabilityCol(self, value: str) -> Self:
         return self._set(probabilityCol=value)
 

@@ -94,6 +94,10 @@ class ForestParams(HasLabelCol, HasWeightCol):
         return names
 
 
+class HasContributionsCol(ForestParams):
+    """For stages whose prediction is a sum over the trees' paths."""
+
+
 class HasLabelCols(ForestParams):
     """For stages that predict several columns."""
 
@@ -103,5 +107,11 @@ add_param(
 )
 add_param(
     ForestParams, "leafCol", "Optional output: the leaf that the row reaches in each tree.", TypeConverters.toString
+)
+add_param(
+    HasContributionsCol,
+    "contributionsCol",
+    "Optional output: a base value and each column's path contribution, which add up to the probability or prediction.",
+    TypeConverters.toString,
 )
 add_param(HasLabelCols, "labelCols", "Several columns to predict, in place of labelCol.", TypeConverters.toListString)

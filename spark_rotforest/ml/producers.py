@@ -1,11 +1,12 @@
 """What the scoring UDF can compute for a batch. Workers import this, so it keeps clear of pyspark.ml."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from spark_rotforest.analysis.contributions import path_contributions
 from spark_rotforest.core.forest import Forest
 from spark_rotforest.core.table import Table
 from spark_rotforest.core.target import NumberTarget, Thresholds, best_classes, carried_labels
@@ -38,6 +39,15 @@ def spread(forest: Forest, table: Table, n_threads: int) -> Fields:
 
 def leaves(forest: Forest, table: Table, n_threads: int) -> Fields:
     return {"leaves": forest.leaves(table, n_threads).astype(float)}
+
+
+def contributions(arrange: Callable[[np.ndarray], np.ndarray], forest: Forest, table: Table, n_threads: int) -> Fields:
+    base, values, names = path_contributions(forest, table, n_threads)
+    parts = arrange(values.reshape(-1, len(base)))
+    return {
+        "base": arrange(np.tile(base, (len(table), 1))),
+        "parts": parts.reshape(len(table), len(names), *parts.shape[1:]),
+    }
 
 
 def flat_scores(thresholds: Thresholds, forest: Forest, table: Table, n_threads: int) -> Fields:

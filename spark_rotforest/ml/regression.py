@@ -1,19 +1,21 @@
 """The Spark ML regressors. Saved pipelines record this module's path, so the classes must stay here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+import numpy as np
 from pyspark.ml.param import TypeConverters
 from pyspark.ml.regression import RegressionModel, Regressor
 from pyspark.sql import Column
 
 from spark_rotforest.core import relatives
+from spark_rotforest.core.target import NumberTarget
 from spark_rotforest.ml import producers
-from spark_rotforest.ml.params import HasLabelCols, add_param
+from spark_rotforest.ml.params import HasContributionsCol, HasLabelCols, add_param
 from spark_rotforest.ml.scoring import Producer
 from spark_rotforest.ml.stages import ForestEstimator, ForestModel, OnlineModel, Output, fits
 
 
-class _HasSpreadCol(HasLabelCols):
+class _HasSpreadCol(HasContributionsCol, HasLabelCols):
     """For stages whose trees each give a whole prediction."""
 
 
@@ -21,6 +23,9 @@ add_param(_HasSpreadCol, "spreadCol", "Optional output: the trees' standard devi
 
 
 class _RegressionModel(ForestModel, RegressionModel):
+    def _arrange(self) -> Callable[[np.ndarray], np.ndarray]:
+        return NumberTarget.squeezed
+
     def _producers(self) -> list[Producer]:
         return [producers.numbers, producers.spread] if self._value("spreadCol") else [producers.numbers]
 

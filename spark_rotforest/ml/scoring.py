@@ -18,22 +18,34 @@ from spark_rotforest.core.table import Table
 from spark_rotforest.ml.columns import select_features
 from spark_rotforest.ml.compat import as_rows
 from spark_rotforest.ml.producers import Fields
-from spark_rotforest.ml.shipping import Parcel, ship
+from spark_rotforest.ml.shipping import ship
 from spark_rotforest.ml.tasks import read_features, task_threads
 
 Producer = Callable[[Forest, Table, int], Fields]
 
 
 def score(
-    frame: DataFrame, forest: Forest, schema: Schema, producers: Sequence[Producer], audits: Any = None
+    frame: DataFrame,
+    forest: Forest,
+    schema: Schema,
+    producers: Sequence[Producer],
+    audits: Any = None,
+    most_rows: int | None = None,
 ) -> tuple[DataFrame, dict[str, Column]]:
-    """The frame with a last column that holds the producers' fields; and each field. `audits` is an accumulator."""
+    """The frame with a last column that holds the producers' fields; and each field.
+
+    `audits` is an accumulator. `most_rows` cuts batches up, for producers whose rows are large.
+    """
     features, parcel = select_features(frame, schema), ship(forest, frame.sparkSession)
     empty = _produce(producers, forest, Table([np.empty((0, schema.n_cells))]))  # shows the names and types
 
     def score_batches(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.DataFrame]:
         for columns in batches:
-            yield _score_batch(columns if isinstance(columns, tuple) else [columns], parcel, schema, producers, audits)
+            table = read_features(list(map(_from_pandas, columns if isinstance(columns, tuple) else [columns])), schema)
+            if audits is not None:
+                audits.add(audit(table, schema, parcel.value.encoder))
+            for start in range(0, len(table), step := most_rows or max(len(table), 1)):
+                yield _to_pandas(_produce(producers, parcel.value, table.take(slice(start, start + step))))
 
     make_udf: Any = F.pandas_udf
     fields = pa.schema([(f"f{place}", array.type) for place, array in enumerate(empty.values())])
@@ -42,15 +54,11 @@ def score(
     return as_rows(frame).select("*", scores.alias(name)), columns
 
 
-def _score_batch(
-    columns: Sequence[Any], parcel: Parcel, schema: Schema, producers: Sequence[Producer], audits: Any
-) -> pd.DataFrame:
-    forest, table = parcel.value, read_features([_from_pandas(column) for column in columns], schema)
-    if audits is not None:
-        audits.add(audit(table, schema, forest.encoder))
-    # Backed by Arrow, which spares making a Python object of each row.
-    arrays = map(pd.arrays.ArrowExtensionArray, _produce(producers, forest, table).values())
-    return pd.DataFrame({f"f{place}": array for place, array in enumerate(arrays)})
+def _to_pandas(fields: dict[str, pa.Array]) -> pd.DataFrame:
+    """Backed by Arrow, which spares making a Python object of each row."""
+    return pd.DataFrame(
+        {f"f{place}": pd.arrays.ArrowExtensionArray(array) for place, array in enumerate(fields.values())}
+    )
 
 
 def _produce(producers: Sequence[Producer], forest: Forest, table: Table) -> dict[str, pa.Array]:
@@ -68,4 +76,5 @@ def _from_pandas(column: pd.Series | pd.DataFrame) -> pa.Array:
 def _from_numpy(values: np.ndarray) -> pa.Array:
     if values.ndim == 1:
         return pa.array(values)
-    return pa.ListArray.from_arrays(np.arange(0, values.size + 1, values.shape[1], dtype=np.int32), values.ravel())
+    items = _from_numpy(values.reshape(-1, *values.shape[2:]))
+    return pa.ListArray.from_arrays(np.arange(0, len(items) + 1, values.shape[1], dtype=np.int32), items)

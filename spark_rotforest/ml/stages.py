@@ -1,18 +1,26 @@
 """What every Spark ML estimator and model does."""
 
+import json
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from inspect import Parameter, Signature
 from typing import Any, ClassVar, Self, TypeVar
 
+import numpy as np
 from pyspark.ml.base import PredictionModel, Predictor
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.linalg import DenseVector
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable, MLReadable, MLWritable
 from pyspark.sql import Column, DataFrame, Row
+from pyspark.sql import functions as F
 
+from spark_rotforest.analysis.contributions import rows_at_once
+from spark_rotforest.analysis.evaluation_report import Evaluation
+from spark_rotforest.analysis.impurity import impurity_importances
+from spark_rotforest.analysis.inputs import inputs_of
 from spark_rotforest.core.cells import read_table
 from spark_rotforest.core.description import Description, describe
 from spark_rotforest.core.errors import InputError, NoRowsError
@@ -23,6 +31,7 @@ from spark_rotforest.core.table import Table
 from spark_rotforest.core.vectors import to_arrow_vectors
 from spark_rotforest.ml import producers
 from spark_rotforest.ml.columns import fields_of, infer_schema
+from spark_rotforest.ml.evaluation import evaluate
 from spark_rotforest.ml.params import SPARK_NAME, ForestParams, add_option_params
 from spark_rotforest.ml.persistence import EstimatorWriter, ModelReader, ModelWriter
 from spark_rotforest.ml.scoring import Producer, score
@@ -68,6 +77,24 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
     @property
     def totalNumNodes(self) -> int:
         return int((2 * self.forest.leaf_counts - 1).sum())
+
+    @property
+    def featureImportances(self) -> DenseVector:
+        """Impurity importance for each of `featureNames`, carried back through the rotations. It sums to 1."""
+        return DenseVector(impurity_importances(self.forest))
+
+    @property
+    def featureNames(self) -> list[str]:
+        """The columns in training, or the slots of its one vector."""
+        return inputs_of(self.forest).names
+
+    def evaluate(self, dataset: DataFrame, *, explain: bool = True) -> Evaluation:
+        """Metrics on these rows; with `explain`, also importances, partial dependence and diversity.
+
+        Rows are weighted if `weightCol` is set and they have that column.
+        """
+        weight = self._value("weightCol") if self._value("weightCol") in dataset.columns else None
+        return evaluate(dataset, self.forest, self.input_schema(), weight, self.class_thresholds(), explain)
 
     def predict(self, value: Any) -> Any:
         """One row's prediction, without Spark. A row is a vector or a list; for `featuresCols`, a Row or a dict."""
@@ -124,11 +151,23 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
     @abstractmethod
     def _outputs(self, scores: dict[str, Column]) -> Iterator[Output]: ...
 
+    def _arrange(self) -> Callable[[np.ndarray], np.ndarray]:
+        """Lays out scores (rows, outputs) as the output columns do."""
+        return np.asarray
+
     def _transform(self, dataset: DataFrame) -> DataFrame:
         wanted = self._producers() + [producers.leaves] * bool(self._value("leafCol"))
-        scored, scores = score(dataset, self.forest, self.input_schema(), wanted)
+        is_explained = bool(self._value("contributionsCol"))
+        wanted += [partial(producers.contributions, self._arrange())] * is_explained
+        step = rows_at_once(self.forest) if is_explained else None
+        scored, scores = score(dataset, self.forest, self.input_schema(), wanted, most_rows=step)
         outputs, taken = list(self._outputs(scores)), [name.lower() for name in dataset.columns]
         outputs += [("leafCol", array_to_vector(scores["leaves"]), {})] if "leaves" in scores else []
+        if is_explained:
+            parts = F.map_from_arrays(
+                F.from_json(F.lit(json.dumps(self.featureNames)), "array<string>"), scores["parts"]
+            )
+            outputs.append(("contributionsCol", F.struct(scores["base"].alias("base"), parts.alias("columns")), {}))
         added = []
         for param, column, metadata in outputs:
             if name := self._value(param):

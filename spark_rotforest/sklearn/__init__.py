@@ -1,5 +1,6 @@
 """The scikit-learn face. It needs no JVM."""
 
+from spark_rotforest.sklearn.comparison import compare
 from spark_rotforest.sklearn.estimators import (
     LocalLinearForestRegressor,
     RotationBoostClassifier,
@@ -15,5 +16,6 @@ __all__ = [
     "RotationForestClassifier",
     "RotationForestMultiLabelClassifier",
     "RotationForestRegressor",
+    "compare",
     "load",
 ]

@@ -13,8 +13,13 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
+from spark_rotforest.analysis.contributions import Contributions, path_contributions
+from spark_rotforest.analysis.evaluation import NO_ROWS, Examiner, findings
+from spark_rotforest.analysis.evaluation_report import Evaluation
+from spark_rotforest.analysis.impurity import impurity_importances
+from spark_rotforest.analysis.probing import Probe
 from spark_rotforest.core.description import Description, describe
-from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.errors import InputError, NoRowsError
 from spark_rotforest.core.forest import Forest
 from spark_rotforest.core.limits import check_width
 from spark_rotforest.core.online import join, next_order
@@ -24,7 +29,7 @@ from spark_rotforest.core.saving.files import check_destination, save_forest
 from spark_rotforest.core.saving.folders import LocalFolder
 from spark_rotforest.core.table import Table
 from spark_rotforest.core.training import fit_forest
-from spark_rotforest.sklearn.labels import read_batch
+from spark_rotforest.sklearn.labels import read_batch, read_outcomes
 from spark_rotforest.sklearn.tables import read_features, read_training_features
 
 
@@ -58,6 +63,21 @@ class BaseForest(BaseEstimator):
     def apply(self, X: Any) -> np.ndarray:
         """The number of the leaf that each row reaches in each tree."""
         return self._fitted().leaves(self._read(X), self._n_threads())
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Impurity importance for each column of X, carried back through the rotations. It sums to 1."""
+        return impurity_importances(self._fitted())
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, *, explain: bool = True) -> Evaluation:
+        """Metrics on these rows; with `explain`, also importances, partial dependence and diversity."""
+        forest, table, n_threads = self._fitted(), self._read(X), self._n_threads()
+        examiner = Examiner(forest, getattr(self, "thresholds_", None), explain, n_threads)
+        examiner.add(table, *read_outcomes(table, forest.schema, y, sample_weight, True)[:2])
+        if not examiner.tally:
+            raise NoRowsError(NO_ROWS)
+        probed = Probe(forest, examiner.sample, n_threads).run() if examiner.sample else None
+        return Evaluation(findings(forest, examiner.tally, probed))
 
     def describe(self) -> Description:
         """The columns, labels, options and tree sizes. Print it, or call `to_dict()`."""
@@ -153,6 +173,10 @@ class OnlineForest(BaseForest):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add `trees_per_update` trees that learn these rows alone, and retire the oldest past `max_trees`."""
         return self._adopt(self._updated(X, y, sample_weight), getattr(self, "_stage", {}))
+
+    def path_contributions(self, X: Any) -> Contributions:
+        """Each column's part in each row's probabilities or predictions, by Saabas's method (not SHAP)."""
+        return path_contributions(self._fitted(), self._read(X), self._n_threads())
 
     def _updated(self, X: Any, y: Any, sample_weight: Any) -> Forest:
         previous = getattr(self, "forest_", None)

@@ -22,6 +22,7 @@ from spark_rotforest.cli.tables.task import infer_task
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.schema import Column, Kind, Schema, Task
 from spark_rotforest.ml.columns import fields_of, kind_of, named
+from spark_rotforest.ml.hadoop import HadoopPath
 from spark_rotforest.ml.stages import ForestModel
 
 _TYPES = {
@@ -145,8 +146,10 @@ def prepare_for_scoring(
     return frame, stand_ins
 
 
-def read_labelled(spark: SparkSession, settings: Settings, model: ForestModel, weight: str | None) -> DataFrame:
-    """The input's features, labels and weights, read as the model learnt them."""
+def read_labelled(
+    spark: SparkSession, settings: Settings, model: ForestModel, weight: str | None
+) -> tuple[DataFrame, Sequence[HadoopPath]]:
+    """The input's features, labels and weights, read as the model learnt them; and where they lie."""
     schema = model.input_schema()
     table = read_input(spark, settings, [*schema.names, *schema.labels])
     classes = getattr(model.forest.target, "classes", ()) if schema.task == Task.CLASSIFICATION else ()
@@ -158,7 +161,8 @@ def read_labelled(spark: SparkSession, settings: Settings, model: ForestModel, w
         kind = Kind.BOOLEAN if schema.task == Task.MULTILABEL else Kind.NUMBER
     others = [Column(name, kind, levels=classes if kind == Kind.CATEGORY else ()) for name in schema.labels]
     others += [Column(weight, Kind.NUMBER)] if weight else []
-    return prepare_for_scoring(table, settings, replace(schema, columns=(*schema.columns, *others)), model.spelling)[0]
+    labelled = replace(schema, columns=(*schema.columns, *others))
+    return prepare_for_scoring(table, settings, labelled, model.spelling)[0], table.paths
 
 
 def _as_categories(name: str) -> Reading:

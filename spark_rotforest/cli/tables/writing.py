@@ -1,9 +1,10 @@
-"""Writing the scored table without ever losing a file."""
+"""Writing results without ever losing a file."""
 
 import os
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -54,11 +55,7 @@ class Destination:
             raise InputError(
                 f"Cannot write {self.path.name}: name it .{' or .'.join(OUTPUT_FORMATS)}, or add --output-format."
             )
-        for other in in_use:
-            if overlaps(self.path, other):
-                raise InputError(
-                    f"Writing {self.path} would change {other}, which is being read. Choose another --output."
-                )
+        refuse_overlap(self.path, in_use, "--output")
         names = self.path.names()
         if self.path.is_folder() and not all(
             name.startswith(("part-", ".part-", "_SUCCESS", "._SUCCESS")) for name in names
@@ -76,22 +73,10 @@ class Destination:
             frame = frame.select([self._as_cell(field) for field in frame.schema])
         if compression := compression_of(self.path.name):
             options = options | {"compression": compression}
-        token = uuid.uuid4().hex[:12]
-        staged, old = self.path.sibling(f"_rotforest-{token}"), self.path.sibling(f"{self.path.name}.old-{token}")
-        try:
+        with _staging(self.path) as staged:
             frame.write.save(staged.uri, maxRecordsPerFile=0, **options)
-            new = (
-                staged / next(name for name in staged.names() if name.startswith("part-")) if self._is_file else staged
-            )
-            if self.path.exists():
-                self.path.rename(old)
-            new.rename(self.path)
-            old.delete()
-            self.path.sibling(f".{self.path.name}.crc").delete()
-        finally:
-            if old.exists() and not self.path.exists():
-                old.rename(self.path)
-            staged.delete()
+            part = next(name for name in staged.names() if name.startswith("part-")) if self._is_file else ""
+            _swap_in(staged / part, self.path)
 
     def _as_cell(self, field: T.StructField) -> Column:
         column, name = named(field.name), field.name
@@ -104,6 +89,40 @@ class Destination:
         elif isinstance(field.dataType, T.StringType) and not self._keep_formulas:
             column = F.regexp_replace(column, _FORMULA, "'$0")
         return column.alias(name if self._keep_formulas else re.sub(_FORMULA, r"'\g<0>", name))
+
+
+def replace_file(path: HadoopPath, content: bytes) -> None:
+    with _staging(path) as staged:
+        staged.write_bytes(content)
+        _swap_in(staged, path)
+
+
+@contextmanager
+def _staging(path: HadoopPath) -> Iterator[HadoopPath]:
+    staged = path.sibling(f"_rotforest-{uuid.uuid4().hex[:12]}")
+    try:
+        yield staged
+    finally:
+        staged.delete()
+
+
+def _swap_in(new: HadoopPath, path: HadoopPath) -> None:
+    old = path.sibling(f"{path.name}.old-{uuid.uuid4().hex[:12]}")
+    try:
+        if path.exists():
+            path.rename(old)
+        new.rename(path)
+        old.delete()
+        path.sibling(f".{path.name}.crc").delete()
+    finally:
+        if old.exists() and not path.exists():
+            old.rename(path)
+
+
+def refuse_overlap(path: HadoopPath, in_use: Sequence[HadoopPath], flag: str) -> None:
+    for other in in_use:
+        if overlaps(path, other):
+            raise InputError(f"Writing {path} would change {other}, which is being read. Choose another {flag}.")
 
 
 def overlaps(first: HadoopPath, second: HadoopPath) -> bool:

@@ -125,7 +125,7 @@ def _scorer(read: Reader) -> Scorer:
             packed, packed_total = splat(0.0), 0
             for i in range(unsigned(start), unsigned(min(start + PACKED_BLOCK, end))):
                 packed = add_packed_above(packed, read(slate, i, first_axis), cuts, splat(terms[i]))
-                packed_total += np.float32(terms[i]).view(np.int32)
+                packed_total += signed(np.float32(terms[i]).view(np.int32))
             part, n_part = unpacked(packed)
             above, n_above, total = above + part, n_above + n_part, total + (packed_total >> COUNT_BITS)
         return above, n_above, np.float32(total)

@@ -20,12 +20,12 @@ _FLAGS = {"error_model": "numpy", "_nrt": False}
 
 # Numba's cache watches only a kernel's own file; a digest in its name makes it notice the helpers' files too.
 _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
-_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
+ENGINE_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 
 def kernel(function: Function) -> Function:
     """Compile an entry point: serial, free of the GIL, and cached on disk where that is possible."""
-    function.__qualname__ += f"_{_DIGEST:08x}"
+    function.__qualname__ += f"_{ENGINE_DIGEST:08x}"
     try:
         return njit(function, nogil=True, cache=bool(_SOURCES), **_FLAGS)  # a zipped package has no source files
     except RuntimeError:  # no writable cache folder

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spark_rotforest.core.kernels.jit import helper, kernel, signed
-from spark_rotforest.core.kernels.workspace import Nodes, Tallies
+from spark_rotforest.core.kernels.workspace import LIGHTEST, Nodes, Tallies
 
 # A class that a leaf only inherits is dropped below this probability, which keeps leaves sparse.
 SMALLEST_INHERITED = 1 / 64
@@ -28,6 +28,13 @@ def _doubt(nodes: Nodes, tallies: Tallies, node: int, unit: float, strength: flo
     parent = nodes.parent[node]
     evidence = nodes.gain[parent] / unit / _weight(nodes, tallies, parent) * nodes.n_rows[parent]
     return strength / (evidence + (nodes.n_rows[node] / _SURE_ROWS) ** 2 + strength)
+
+
+@kernel
+def weigh_leaves(nodes: Nodes, tallies: Tallies, leaves: np.ndarray, shares: np.ndarray) -> None:
+    unit = 1 / _weight(nodes, tallies, 0)
+    for index in range(len(leaves)):
+        shares[index] = max(_weight(nodes, tallies, leaves[index]) * unit, LIGHTEST)
 
 
 @kernel

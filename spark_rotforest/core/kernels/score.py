@@ -18,6 +18,7 @@ class Tree(NamedTuple):
     leaf_starts: np.ndarray  # uint32
     leaf_outputs: np.ndarray  # uint16
     leaf_values: np.ndarray  # float32
+    leaf_weights: np.ndarray  # float32: each leaf's share of the training weight, which explanations need
 
 
 class Grove(NamedTuple):

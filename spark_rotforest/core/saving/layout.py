@@ -25,6 +25,7 @@ ARRAYS: dict[str, tuple[Any, int]] = {
     "leaf_starts": ("<u4", 1),
     "leaf_outputs": ("<u2", 1),
     "leaf_values": ("<f4", 1),
+    "leaf_weights": ("<f4", 1),
     "axis_columns": ("<u4", 2),
     "axis_loadings": ("<f4", 2),
     "tree_starts": ("<i8", 2),
@@ -81,7 +82,7 @@ def put_together(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fores
         _schema(header["schema"]),
         _target(header["target"], relative.task, options),
         Encoder(*ordered[:4]),
-        Grove(Tree(*ordered[4:8]), Axes(*ordered[8:10]), *ordered[10:12]),
+        Grove(Tree(*ordered[4:9]), Axes(*ordered[9:11]), *ordered[11:13]),
         Provenance(**{key: int(count) for key, count in header["provenance"].items()}),
-        *ordered[12:],
+        *ordered[13:],
     )

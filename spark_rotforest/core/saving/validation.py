@@ -27,6 +27,8 @@ def validate(forest: Forest, thresholds: list[float] | None) -> None:
     _require(tuple(starts[-1]) == (len(trees.splits), len(trees.leaf_values), len(axes.columns)), "the trees' ends")
     _require(starts[-2, 2] < starts[-1, 2] and forest.provenance.n_grown >= forest.n_members, "the members")
     _require(len(trees.leaf_starts) == len(trees.splits) + 2 * len(weights), "the number of leaves")
+    _require(len(trees.leaf_weights) == len(trees.splits) + len(weights), "the number of leaf weights")
+    _require(((trees.leaf_weights > 0) & (trees.leaf_weights <= 1)).all(), "the leaves' weights")
     _require(len(trees.leaf_outputs) == len(trees.leaf_values), "the number of leaf entries")
     _require(trees.leaf_outputs.max(initial=0) < forest.target.n_outputs, "the leaves' classes")
     for number in range(len(weights)):
@@ -37,7 +39,10 @@ def validate(forest: Forest, thresholds: list[float] | None) -> None:
 def _validate_inputs(forest: Forest) -> None:
     encoder = forest.encoder
     for column in forest.schema.columns:
-        _require(all(type(text) is str for text in (column.name, *column.levels)), "a column's names")
+        _require(
+            all(type(text) is str for text in (column.name, *column.levels, *column.slot_names)), "a column's names"
+        )
+        _require(len(column.slot_names) in (0, column.length), "a column's slot names")
         _require(
             type(column.length) is int and (column.length == 1 or (column.length > 0 and column.kind == Kind.VECTOR)),
             "a column's length",

@@ -1,0 +1,1 @@
+"""Evaluation and explanation, as mergeable counts that Spark and local tables share."""
