@@ -117,6 +117,7 @@ def regressors(data: Path) -> None:
 def regression_speed(data: Path) -> None:
     from aeon.regression.sklearn import RotationForestRegressor as AeonForest
 
+    RotationForestRegressor(1).fit(*make_friedman1())  # compiles
     rows = []
     for path in sorted((data / "regression").glob("*.parquet")):
         split = read_split(path)

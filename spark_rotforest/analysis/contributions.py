@@ -40,8 +40,9 @@ def check_additive(forest: Forest) -> None:
         )
 
 
-def rows_at_once(forest: Forest) -> int:
-    cells = max(len(inputs_of(forest).names) * forest.target.n_outputs, forest.encoder.width)
+def rows_at_once(forest: Forest, n_slots: int = 0) -> int:
+    """`n_slots` is the width to which the outputs will be spread, if any."""
+    cells = max(len(inputs_of(forest).names) * max(forest.target.n_outputs, n_slots), forest.encoder.width)
     return min(max(_BLOCK_CELLS // cells, 1), _BLOCK_ROWS)
 
 

@@ -35,7 +35,7 @@ class Pairs(Additive):
     def points(self) -> tuple[np.ndarray, np.ndarray]:
         """Each pair's kappa and mean error. Two voters that only ever name the same class have a kappa of 1."""
         total, pairs = self.verdicts[0].sum(), np.tril_indices(len(self.errors), -1)
-        chance = (self.verdicts @ self.verdicts.T)[pairs] / total**2
+        chance = ((self.verdicts / total) @ (self.verdicts / total).T)[pairs]
         kappa = ratio(self.agreements[pairs] / total - chance, (1 - chance) * (chance < 1 - 1e-6), 1.0)
         return kappa, (self.errors[pairs[0]] + self.errors[pairs[1]]) / (2 * total)
 

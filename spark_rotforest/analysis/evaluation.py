@@ -40,11 +40,13 @@ class Tally(Additive):
 class Examiner:
     """Tallies batches of labelled rows. With `explain`, it also follows the voters and keeps a sample."""
 
-    def __init__(self, forest: Forest, thresholds: Thresholds, explain: bool, n_threads: int = 1) -> None:
+    def __init__(
+        self, forest: Forest, thresholds: Thresholds, explain: bool, n_threads: int, partition: int = 0
+    ) -> None:
         self._forest, self._thresholds, self._n_threads = forest, thresholds, n_threads
         # A local linear prediction is no sum of votes.
         self._voters = Voters(forest, thresholds) if explain and not isinstance(forest, LocalLinearForest) else None
-        self._lottery = Lottery(0) if explain else None
+        self._lottery = Lottery(partition) if explain else None
         self.tally: Tally | None = None
         self.sample: Sample | None = None
 
@@ -55,7 +57,7 @@ class Examiner:
             tally = self._tally(piece, truth, weights[rows])
             self.tally = self.tally + tally if self.tally else tally
             if self._lottery:
-                sample = draw_sample(piece, truth, weights[rows], self._lottery)
+                sample = draw_sample(self._forest, piece, truth, weights[rows], self._lottery)
                 self.sample = self.sample + sample if self.sample else sample
 
     def _pieces(self, weights: np.ndarray) -> Iterator[np.ndarray]:
@@ -74,7 +76,7 @@ class Examiner:
         else:
             scores = forest.predict(table, self._n_threads)
         sums = sums_for(forest.target).of(scores, truth, weights, self._thresholds)
-        return Tally(len(table), np.array([weights.sum(), weights @ weights]), sums, voting)
+        return Tally(len(table), np.array([weights.sum(), np.square(weights, dtype=np.longdouble).sum()]), sums, voting)
 
 
 def findings(forest: Forest, tally: Tally, probed: dict[str, Any] | None) -> dict[str, Any]:
@@ -85,7 +87,8 @@ def findings(forest: Forest, tally: Tally, probed: dict[str, Any] | None) -> dic
         "labels": forest.schema.labels,
         "outputs": forest.target.names,
         "n_rows": tally.n_rows,
-        "effective_rows": tally.weights[0] ** 2 / tally.weights[1],
+        "is_weighted": bool((tally.weights != tally.n_rows).any()),
+        "effective_rows": float(tally.weights[0] ** 2 / tally.weights[1]),
         **tally.sums.to_dict(forest.target),
         **(Voters(forest, None).to_dict(tally.voting) if tally.voting else {}),
     }

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from spark_rotforest.analysis import plots
-from spark_rotforest.analysis.probing import MOST_CURVES, N_SHUFFLES
+from spark_rotforest.analysis.probing import MOST_CURVES, MOST_SHUFFLED, N_SHUFFLES
 from spark_rotforest.analysis.report import Report, Section, figure
 
 _MOST_CLASSES = 26
@@ -41,6 +41,10 @@ class Evaluation(Report):
         if "growth" in self._found:
             yield self._voters()
 
+    @property
+    def _amount(self) -> str:
+        return "Weight" if self["is_weighted"] else "Rows"
+
     def _commonest(self, most: int) -> list[int]:
         """Places of the classes or labels with the most weight, in their own order."""
         return sorted(np.argsort([-row["weight"] for row in self["classes"]], kind="stable")[:most].tolist())
@@ -67,17 +71,23 @@ class Evaluation(Report):
             [row["name"], *(figure(row[key]) for key in keys), f"{row['weight']:,.10g}"]
             for row in map(classes.__getitem__, shown)
         ]
-        yield Section(f"By {kind.lower()}", note, [[kind, *map(title_of, keys), "Rows"], *rows])
-        if "confusion" in self._found:
-            weights, places = np.zeros((len(shown), len(shown))), {at: place for place, at in enumerate(shown)}
-            for true, said, weight in zip(*self["confusion"].values(), strict=True):
-                if true in places and said in places:
-                    weights[places[true], places[said]] = weight
-            table = [
-                ["True \\ predicted", *names],
-                *([name, *(f"{w:,.10g}" for w in row)] for name, row in zip(names, weights, strict=True)),
-            ]
-            yield Section("Confusion matrix", note, table, [partial(plots.confusion, names, weights)], False)
+        table, weights = [[kind, *map(title_of, keys), self._amount], *rows], self._confusion(shown)
+        yield Section(
+            f"By {kind.lower()}", note, table, [partial(plots.confusion, names, weights)] * bool(weights.any())
+        )
+        if weights.any():
+            rows = [[name, *(f"{weight:,.10g}" for weight in row)] for name, row in zip(names, weights, strict=True)]
+            yield Section("Confusion matrix", note, [["True \\ predicted", *names], *rows], table_in_page=False)
+        yield self._probabilities()
+
+    def _confusion(self, shown: list[int]) -> np.ndarray:
+        weights, places = np.zeros((len(shown), len(shown))), {at: place for place, at in enumerate(shown)}
+        for true, said, weight in zip(*self._found.get("confusion", {}).values(), strict=True):
+            if true in places and said in places:
+                weights[places[true], places[said]] = weight
+        return weights
+
+    def _probabilities(self) -> Section:
         bins, curves = (
             self["calibration"],
             {name: self["roc"][at] for at, name in self._plotted().items() if self["roc"][at]},
@@ -86,10 +96,10 @@ class Evaluation(Report):
             [figure(said), figure(seen), f"{w:,.10g}"]
             for said, seen, w in zip(bins["predicted"], bins["observed"], bins["weight"], strict=True)
         ]
-        yield Section(
+        return Section(
             "Probabilities",
             f"Calibration is of {bins['of']}. On average the observed rate is {bins['error']:.3f} away from it.",
-            [["Predicted", "Observed", "Rows"], *rows],
+            [["Predicted", "Observed", self._amount], *rows],
             [partial(plots.roc, curves)] * bool(curves) + [partial(plots.calibration, bins)],
             False,
         )
@@ -111,6 +121,7 @@ class Evaluation(Report):
             f"shuffled, over {N_SHUFFLES} shuffles of {self._sampled(importance['n_rows'])}. "
             "Impurity importance comes from training."
         ) + f" These are the first {len(columns)} of {n_columns:,} columns." * (len(columns) < n_columns)
+        note += f" Only the {MOST_SHUFFLED} that lead by impurity were shuffled." * (n_columns > MOST_SHUFFLED)
         rows = ([name, *map(figure, figures)] for name, *figures in map(dict.values, columns))
         table = [["Column", "Permutation", "Spread", "Impurity"], *rows]
         yield Section("Which columns matter", note, table, [partial(plots.importance, columns)], False)

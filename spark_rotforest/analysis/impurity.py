@@ -1,8 +1,8 @@
 """Impurity importance, carried back through the rotations.
 
-Squared loadings alone would credit a noise column whenever it shares a subset with a useful one. But subsets change
+Loadings alone would credit a noise column whenever it shares a subset with a useful one. But subsets change
 from tree to tree, so the columns' own rates of gain can be told apart: an axis is expected to gain the sum of its
-squared loadings times those rates. EM steps fit the rates, and each axis's gain is then shared in that proportion.
+absolute loadings times those rates. EM steps fit the rates, and each axis's gain is then shared in that proportion.
 """
 
 from collections.abc import Iterator
@@ -12,20 +12,21 @@ import numpy as np
 
 from spark_rotforest.analysis.inputs import inputs_of
 from spark_rotforest.core.forest import Forest
-from spark_rotforest.core.kernels.paths import fill_nodes
+from spark_rotforest.core.kernels.paths import discount_gains, fill_nodes
 from spark_rotforest.core.kernels.score import Tree
+from spark_rotforest.core.kernels.workspace import N_CANDIDATES
 
-_EM_STEPS = 30
+_EM_STEPS = 5  # many more would let the strongest column swallow the others
 _OUTPUTS_AT_ONCE = 32
 
 _credit: "WeakKeyDictionary[Forest, tuple[np.ndarray, np.ndarray]]" = WeakKeyDictionary()
 
 
-def node_values(tree: Tree, outputs: range) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's value on some outputs, splits first; and the variance that each split explains in them."""
+def node_values(tree: Tree, outputs: range) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each node's value on some outputs and its weight, splits first; and the variance that each split explains."""
     n_nodes, gains = 2 * len(tree.splits) + 1, np.zeros(len(tree.splits))
-    fill_nodes(tree, outputs.start, values := np.empty((n_nodes, len(outputs))), np.empty(n_nodes), gains)
-    return values, gains
+    fill_nodes(tree, outputs.start, values := np.empty((n_nodes, len(outputs))), weights := np.empty(n_nodes), gains)
+    return values, weights, gains
 
 
 def impurity_importances(forest: Forest) -> np.ndarray:
@@ -52,22 +53,29 @@ def _output_blocks(forest: Forest) -> Iterator[range]:
 
 def _axis_gains(forest: Forest) -> np.ndarray:
     gains, grove = np.zeros(len(forest.grove.axes.columns)), forest.grove
+    # The best of m useless splits of n rows explains about 2 ln(m) / n of their variance.
+    chance = 2 * np.log(N_CANDIDATES * len(gains) / forest.n_members) / forest.provenance.rows_per_tree
     for number in range(forest.n_trees):
         tree = forest.tree(number)
-        by_split = sum(node_values(tree, outputs)[1] for outputs in _output_blocks(forest))
+        by_split = np.zeros(len(tree.splits))
+        for outputs in _output_blocks(forest):
+            _, weights, explained = node_values(tree, outputs)
+            by_split += explained
+        discount_gains(tree, weights, chance, np.zeros(len(weights)), by_split)
         by_axis = np.bincount(tree.splits["axis"], by_split)
         gains[grove.starts[number, 2] :][: len(by_axis)] += grove.weights[number] * by_axis
     return gains
 
 
 def _share_out(gains: np.ndarray, forest: Forest) -> np.ndarray:
-    (columns, loadings), width = forest.grove.axes, forest.encoder.width
-    squares = loadings.astype(float) ** 2 + 1e-300
-    exposure = np.bincount(columns.ravel(), squares.ravel(), width) + 1e-300
+    inputs = inputs_of(forest)  # a rate for each indicator would be fitted to too few axes
+    columns, width = inputs.owners[forest.grove.axes.columns], len(inputs.names)
+    sizes = np.abs(forest.grove.axes.loadings, dtype=float) + 1e-300
+    exposure = np.bincount(columns.ravel(), sizes.ravel(), width) + 1e-300
     rates, gaining = np.ones(width), np.flatnonzero(gains)
 
     def shares(axes: np.ndarray | slice) -> np.ndarray:
-        expected = squares[axes] * rates[columns[axes]]
+        expected = sizes[axes] * rates[columns[axes]]
         return expected / (expected @ np.ones((columns.shape[1], 1)))
 
     for _ in range(_EM_STEPS if len(gaining) else 0):

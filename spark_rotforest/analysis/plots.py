@@ -43,7 +43,7 @@ def confusion(names: Sequence[str], weights: np.ndarray, figure: Any) -> None:
     slant = {"rotation": 45, "ha": "right"} if max(map(len, labels)) * len(labels) > 30 + 2 * len(labels) else {}
     axes.set_xticks(ticks, labels, **slant)
     axes.set_yticks(ticks, labels)
-    axes.set(xlabel="Predicted", ylabel="True", ylim=(len(names), 0))
+    axes.set(title="Confusion matrix", xlabel="Predicted", ylabel="True", ylim=(len(names), 0))
 
 
 def roc(curves: Mapping[str, Sequence[Sequence[float]]], figure: Any) -> None:
@@ -88,7 +88,7 @@ def dependence(columns: Sequence[dict[str, Any]], outputs: Mapping[int, str], un
     ):
         values, is_level = column["values"], column["kind"] in ("category", "boolean")
         across = (
-            values if column["kind"] == "number" else np.arange(len(values)) if is_level else np.array(values, "M8[D]")
+            values if column["kind"] == "number" else np.arange(len(values)) if is_level else np.array(values, "M8[s]")
         )
         lines = [axes.plot(across, column["scores"][at], "o" if is_level else ".-")[0] for at in outputs]
         if is_level:

@@ -1,6 +1,7 @@
 """The paper's protocol: its methods on this package's tree engine, and one fold of its cross-validation."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from spark_rotforest.core.batch import Batch, make_batch
 from spark_rotforest.core.domains import whole
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.forest import Forest
-from spark_rotforest.core.options import Options
+from spark_rotforest.core.options import Options, refuse_unknown
 from spark_rotforest.core.relatives import BOOSTER, CLASSIFIER
 from spark_rotforest.core.schema import Schema
 from spark_rotforest.core.seeds import children
@@ -40,6 +41,11 @@ class Protocol:
         ):
             if domain.read(value) is None:
                 raise InputError(f"{what} must be {domain.text}, not {value!r}.")
+
+    @classmethod
+    def of(cls, settings: Mapping[str, int]) -> "Protocol":
+        refuse_unknown(settings, (field.name for field in fields(cls)), "setting")
+        return cls(**settings)
 
     def methods(self) -> dict[str, Options]:
         trees, unrotated = self.n_trees, {"rotation": "none"}

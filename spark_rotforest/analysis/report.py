@@ -79,6 +79,8 @@ class Report(ABC):
         for place, section in enumerate(self._sections()):
             pieces = [_table(section.table)] if section.table and section.table_in_page else []
             pieces += [as_svg(plot, section.title) for plot in section.plots]
+            if place and not pieces:
+                continue
             heading = "h2" if place else "h1"
             parts.append(f"<{heading}>{_text(section.title)}</{heading}><p>{_text(section.note)}</p>")
             parts.append(f'<div class="parts">{"".join(f"<div>{piece}</div>" for piece in pieces)}</div>\n')

@@ -1,43 +1,78 @@
-"""A bounded random sample of labelled rows, which merges to the same result however the rows were divided."""
+"""A bounded random sample of labelled rows, which merges across batches and keeps rare classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from spark_rotforest.analysis.metrics import true_classes
 from spark_rotforest.core.batch import row_hashes
+from spark_rotforest.core.forest import Forest
 from spark_rotforest.core.kernels.hashing import derive
 from spark_rotforest.core.rows import Keys
 from spark_rotforest.core.sampling import Lottery
 from spark_rotforest.core.seeds import children
 from spark_rotforest.core.table import Table
+from spark_rotforest.core.target import ClassTarget
 
 MOST_ROWS = 10_000
 _MOST_CELLS = 1 << 22
 _FEWEST_ROWS = 32
+_RARE_SHARE = 4  # between them, rare classes may take up to a quarter of the rows
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The rows with the smallest lots, in their order."""
-
+    size: int  # the most rows
+    counts: np.ndarray  # of each stratum in the whole table
+    strata: np.ndarray  # classes, where there are any
+    hashes: np.ndarray
     lots: np.ndarray
     cells: np.ndarray
     truth: np.ndarray
     weights: np.ndarray
 
     def __add__(self, other: "Sample") -> "Sample":
-        lots, cells, truth, weights = map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
-        kept = _smallest(lots, cells.shape[1] + truth.shape[1])
-        return Sample(lots[kept], cells[kept], truth[kept], weights[kept])
+        rows = (np.concatenate(pair) for pair in zip(self._rows(), other._rows(), strict=True))
+        return Sample(self.size, self.counts + other.counts, *rows).cut(self.size)
+
+    def cut(self, size: int) -> "Sample":
+        kept = _choose(self.lots, self.strata, len(self.counts), size)
+        return Sample(size, self.counts, *(array[kept] for array in self._rows()))
+
+    def settled(self) -> "Sample":
+        """With lots that follow from the rows alone, and no longer from their partitions."""
+        return replace(self, lots=Lottery(-1).draw(Keys(self.strata, self.hashes, None)).hashes).cut(self.size)
+
+    @property
+    def multiples(self) -> np.ndarray:
+        """The rows of the table that each row stands for."""
+        return self.counts[self.strata] / np.bincount(self.strata)[self.strata]
+
+    def _rows(self) -> tuple[np.ndarray, ...]:
+        return self.strata, self.hashes, self.lots, self.cells, self.truth, self.weights
 
 
-def draw_sample(table: Table, truth: np.ndarray, weights: np.ndarray, lottery: Lottery) -> Sample:
-    whole = Table([*table.parts, truth])
+def draw_sample(forest: Forest, table: Table, truth: np.ndarray, weights: np.ndarray, lottery: Lottery) -> Sample:
+    whole, has_classes = Table([*table.parts, truth]), isinstance(forest.target, ClassTarget)
+    size = min(max(_MOST_CELLS // max(whole.width, forest.encoder.width), _FEWEST_ROWS), MOST_ROWS)
+    strata = true_classes(truth) if has_classes else np.zeros(len(truth), int)
     hashes = derive(row_hashes(whole, children(np.uint64(1), np.arange(whole.width))), weights.view(np.uint64))
-    lots = lottery.draw(Keys(np.zeros(len(hashes), np.uint16), hashes, None)).hashes
-    kept = _smallest(lots, whole.width)
-    return Sample(lots[kept], table.take(kept).dense(), truth[kept], weights[kept])
+    counts, lots = (
+        np.bincount(strata, minlength=1 + has_classes * truth.shape[1]),
+        lottery.draw(Keys(strata, hashes, None)).hashes,
+    )
+    kept = _choose(lots, strata, len(counts), size)
+    return Sample(
+        size, counts, strata[kept], hashes[kept], lots[kept], table.take(kept).dense(), truth[kept], weights[kept]
+    )
 
 
-def _smallest(lots: np.ndarray, width: int) -> np.ndarray:
-    return np.argsort(lots)[: min(max(_MOST_CELLS // width, _FEWEST_ROWS), MOST_ROWS)]
+def _choose(lots: np.ndarray, strata: np.ndarray, n_strata: int, size: int) -> np.ndarray:
+    """The first few of each stratum, and then the smallest lots of all; in the order of their lots."""
+    order = np.argsort(lots)
+    by_stratum = np.argsort(strata[order].astype(np.uint16), kind="stable")
+    sorted_strata, is_spare = strata[order][by_stratum], np.empty(len(lots), bool)
+    is_spare[by_stratum] = np.arange(len(lots)) - np.searchsorted(sorted_strata, sorted_strata) >= size // (
+        _RARE_SHARE * n_strata
+    )
+    return order[np.sort(np.argsort(is_spare, kind="stable")[:size])]

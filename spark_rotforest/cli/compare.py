@@ -27,7 +27,7 @@ def run(settings: Settings) -> None:
     )
     spark = start_spark(settings)
     folder = HadoopPath(spark, settings.output)
-    if (names := folder.names()) and "folds" not in names:
+    if (names := [name for name in folder.names() if not name.startswith(".")]) and "folds" not in names:
         raise InputError(f"{folder} holds files that are not from a comparison. Choose another --output.")
     with showing_progress(spark):
         # Reading every table first shows a mistake at once, not after hours of folds.

@@ -39,7 +39,7 @@ class Lottery:
     """
 
     def __init__(self, partition: int) -> None:
-        self._salt = derive(np.zeros(1, np.uint64), np.array([partition], np.uint64))
+        self._salt = derive(np.zeros(1, np.uint64), np.array([partition]).astype(np.uint64))
         self._seen, self._counts, self._n_seen = np.empty(_TABLE_SLOTS, np.uint64), np.zeros(_TABLE_SLOTS, np.uint32), 0
 
     def draw(self, keys: Keys) -> Keys:

@@ -7,6 +7,7 @@ from operator import add
 from typing import Any
 
 import pyarrow as pa
+from pyspark import TaskContext
 
 from spark_rotforest.analysis.evaluation import Examiner
 from spark_rotforest.analysis.probing import Probe
@@ -25,7 +26,8 @@ def examine(
     batches: Batches, parcel: Parcel, schema: Schema, thresholds: Thresholds, explain: bool, token: str
 ) -> Iterator[pa.RecordBatch]:
     """A partition's mistakes and tally, for the driver; and its sample, which stays on the executors."""
-    examiner, report = Examiner(parcel.value, thresholds, explain, task_threads()), Report()
+    partition = context.partitionId() if (context := TaskContext.get()) else 0
+    examiner, report = Examiner(parcel.value, thresholds, explain, task_threads(), partition), Report()
     for arrow in (arrow for arrow in batches if arrow.num_rows):
         try:
             rows = read_rows(arrow, schema)

@@ -29,7 +29,7 @@ def compare(
     """
     problems = ((str(name), gather(name, frame, labelCol)) for name, frame in tables.items())
     spark = next((frame.sparkSession for frame in tables.values()), None) or SparkSession.active()
-    return compare_problems(spark, problems, Protocol(**protocol), checkpoint)
+    return compare_problems(spark, problems, Protocol.of(protocol), checkpoint)
 
 
 def compare_problems(

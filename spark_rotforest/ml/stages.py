@@ -159,7 +159,7 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
         wanted = self._producers() + [producers.leaves] * bool(self._value("leafCol"))
         is_explained = bool(self._value("contributionsCol"))
         wanted += [partial(producers.contributions, self._arrange())] * is_explained
-        step = rows_at_once(self.forest) if is_explained else None
+        step = rows_at_once(self.forest, getattr(self, "numClasses", 0)) if is_explained else None
         scored, scores = score(dataset, self.forest, self.input_schema(), wanted, most_rows=step)
         outputs, taken = list(self._outputs(scores)), [name.lower() for name in dataset.columns]
         outputs += [("leafCol", array_to_vector(scores["leaves"]), {})] if "leaves" in scores else []

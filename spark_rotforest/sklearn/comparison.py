@@ -39,4 +39,4 @@ def compare(
         return Parallel(n_jobs, max_nbytes=None)(delayed(run_fold)(problem, settings, number) for number in numbers)
 
     store = LocalFolder(checkpoint) if checkpoint else None
-    return comparison.compare(problems(), Protocol(**protocol), run, effective_n_jobs(n_jobs), store)
+    return comparison.compare(problems(), Protocol.of(protocol), run, effective_n_jobs(n_jobs), store)

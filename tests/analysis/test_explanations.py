@@ -7,6 +7,8 @@ import pytest
 from sklearn.inspection import permutation_importance
 from support import blobs, fit, raw_problem, raw_table
 
+from spark_rotforest.analysis import sample
+from spark_rotforest.core.sampling import Lottery
 from spark_rotforest.core.table import Table
 from spark_rotforest.sklearn import (
     RotationBoostClassifier,
@@ -28,7 +30,7 @@ def test_planted_columns_lead_and_loadings_give_noise_no_credit(rule, true):
     model = fit(*planted(0, rule), n_estimators=40)
     shares = pd.Series(model.feature_importances_, model.feature_names_in_)
     assert (shares.sum(), shares.min() >= 0) == (pytest.approx(1), True)
-    assert shares[list(true)].sum() > 0.8
+    assert shares[list(true)].sum() > 0.85
     assert shares[list(true)].min() > 5 * shares.drop(true).max()
     columns = model.evaluate(*planted(1, rule, 500))["importance"]["columns"]
     assert {column["name"] for column in columns[:2]} == true
@@ -36,16 +38,54 @@ def test_planted_columns_lead_and_loadings_give_noise_no_credit(rule, true):
     assert set(shares.index[effects > effects.max() / 8]) == true
 
 
-def test_without_rotation_importance_and_contributions_are_the_textbook_ones():
+@pytest.mark.parametrize("seed", range(3))
+def test_a_noise_column_of_many_levels_does_not_lead(seed):
+    X, _ = planted(seed, "sum", 1000)
+    random = np.random.default_rng(seed + 9)
+    X, y = X[["a", "b"]].assign(zip=random.integers(100, size=1000).astype(str)), X.a + X.b + X.noise0 > 0
+    a, b, levels = fit(X, y, n_estimators=30).feature_importances_
+    assert levels < min(a, b) / 3
+
+
+def test_a_rare_class_and_a_rare_value_are_not_sampled_away(monkeypatch):
+    monkeypatch.setattr(sample, "MOST_ROWS", 3000)
+    X = planted(0, "sum", 20_000)[0].assign(claim=lambda X: X.a.where(X.a > 3.2, 0))[["noise0", "noise1", "claim"]]
+    found = fit(X, X.claim > 0).evaluate(X, X.claim > 0)
+    assert found["importance"]["columns"][0]["name"] == found["dependence"]["columns"][0]["name"] == "claim"
+    assert 0.9 < found["importance"]["columns"][0]["permutation"] < 3
+    assert found["dependence"]["columns"][0]["scores"][1][0] < 0.01
+
+
+def test_copies_in_many_partitions_are_sampled_independently(monkeypatch):
+    monkeypatch.setattr(sample, "MOST_ROWS", 400)
+    X = np.repeat(np.arange(8.0), 20)[:, None]
+    forest, samples = RotationForestRegressor(1).fit(X, X[:, 0]).forest_, []
+    for partition in range(100):
+        samples.append(sample.draw_sample(forest, Table([X]), X, np.ones(len(X)), Lottery(partition)))
+    assert np.bincount(sum(samples[1:], samples[0]).cells[:, 0].astype(int)).min() > 25
+
+
+def test_constant_labels_and_extreme_weights_give_sane_figures():
+    X, y = blobs()
+    columns = RotationForestRegressor(3).fit(X, X[:, 0]).evaluate(X, np.full(len(X), 0.1))["importance"]["columns"]
+    assert all(abs(column["permutation"]) < 5 for column in columns)
+    plain, tiny = (fit(X, y).evaluate(X, y, weight) for weight in (1, 1e-200))
+    assert tiny["diversity"]["mean_kappa"] == pytest.approx(plain["diversity"]["mean_kappa"])
+    assert tiny["effective_rows"] == pytest.approx(len(X))
+
+
+def test_without_rotation_importance_and_contributions_match_a_direct_calculation():
     X, y = blobs()
     model = fit(X, y, n_estimators=2, rotation="none", leaf_smoothing=0, max_depth=6)
     forest, gains, steps = model.forest_, np.zeros(7), np.zeros((len(X), 7, 3))
     for number in range(2):
         rotated, tree = naive.rotate(forest, forest.encode(Table([X])), number), forest.tree(number)
+        leaf_shares = pd.DataFrame(np.eye(3)[y]).groupby(model.apply(X)[:, number]).transform("mean").to_numpy()
         for link, _, rows in (node for node in naive.nodes(tree, rotated) if node[0] >= 0):
             axis, threshold = tree.splits[link].tolist()[:2]
             column, right = forest.grove.axes.columns[7 * number + axis, 0], rotated[rows, axis] > threshold
-            gains[column] += len(rows) * naive.gain(right, y[rows], np.ones(len(rows)), "gini")
+            gain, below = naive.gain(right, y[rows], np.ones(len(rows)), "gini"), leaf_shares[rows].var(axis=0).sum()
+            gains[column] += len(rows) * gain / (1 + (2 * np.log(8 * 7) * below / (len(rows) * gain)) ** 4)
             for side in (rows[right], rows[~right]):
                 steps[side, column] += (np.eye(3)[y[side]].mean(axis=0) - np.eye(3)[y[rows]].mean(axis=0)) / 2
     np.testing.assert_allclose(model.feature_importances_, gains / gains.sum(), atol=1e-6)

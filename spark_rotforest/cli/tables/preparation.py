@@ -160,7 +160,7 @@ def read_labelled(
     else:
         kind = Kind.BOOLEAN if schema.task == Task.MULTILABEL else Kind.NUMBER
     others = [Column(name, kind, levels=classes if kind == Kind.CATEGORY else ()) for name in schema.labels]
-    others += [Column(weight, Kind.NUMBER)] if weight else []
+    others += [Column(weight, Kind.NUMBER)] if weight and weight not in schema.names else []
     labelled = replace(schema, columns=(*schema.columns, *others))
     return prepare_for_scoring(table, settings, labelled, model.spelling)[0], table.paths
 

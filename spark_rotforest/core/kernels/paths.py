@@ -58,3 +58,17 @@ def add_steps(
                 for term in range(owners.shape[1]):
                     steps[row, owners[split.axis, term], output] += step * shares[split.axis, term]
             node = child
+
+
+@kernel
+def discount_gains(tree: Tree, weights: np.ndarray, chance: float, below: np.ndarray, gains: np.ndarray) -> None:
+    """Shrink the gains that luck could explain. `weights` is from `fill_nodes`, and `below` (zeros) is scratch.
+
+    A split's evidence is its share of its subtree's gain, times its weight; it keeps half its gain at `chance`.
+    """
+    n_splits = len(gains)
+    for node in range(n_splits - 1, -1, -1):
+        split = tree.splits[node]
+        below[node] = gains[node] + below[_place(split.left, n_splits)] + below[_place(split.right, n_splits)]
+        if gains[node]:
+            gains[node] /= 1 + (chance * below[node] / (gains[node] * weights[node])) ** 4

@@ -27,6 +27,7 @@ def validate(forest: Forest, thresholds: list[float] | None) -> None:
     _require(tuple(starts[-1]) == (len(trees.splits), len(trees.leaf_values), len(axes.columns)), "the trees' ends")
     _require(starts[-2, 2] < starts[-1, 2] and forest.provenance.n_grown >= forest.n_members, "the members")
     _require(len(trees.leaf_starts) == len(trees.splits) + 2 * len(weights), "the number of leaves")
+    _require(forest.provenance.rows_per_tree > 0, "the number of rows")
     _require(len(trees.leaf_weights) == len(trees.splits) + len(weights), "the number of leaf weights")
     _require(((trees.leaf_weights > 0) & (trees.leaf_weights <= 1)).all(), "the leaves' weights")
     _require(len(trees.leaf_outputs) == len(trees.leaf_values), "the number of leaf entries")
