@@ -1,9 +1,6 @@
 """Large tables and models on separate executor JVMs: a 1 GB driver and 2 GB single-core executors. Needs Linux."""
 
-import argparse
-import logging
 import re
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,8 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from common import show, start_spark, synthetic, timed
-from pyspark.sql import functions as F
+from common import accuracy, show, start_spark, synthetic, timed
 
 from spark_rotforest import RotationForestClassificationModel, RotationForestClassifier
 from spark_rotforest.sklearn import RotationForestClassifier as LocalForest
@@ -50,10 +46,6 @@ def cluster(n_executors: int, folder: Path) -> Iterator[Any]:
     spark.stop()
 
 
-def accuracy(model: Any, frame: Any) -> float:
-    return 100 * model.transform(frame).select(F.avg((F.col("prediction") == F.col("label")).cast("int"))).first()[0]
-
-
 def peak_worker_megabytes() -> int:
     peaks = [0]
     for process in Path("/proc").glob("[0-9]*"):
@@ -79,7 +71,7 @@ def staged_fit(spark: Any, frame: Any, **params: Any) -> tuple[Any, dict[str, An
     return model, {"Fit, s": seconds, **steps, "Grow, s": sum(times[ship + 1 :]), "Shuffle, MB": sum(sizes) // 10**6}
 
 
-def rows(folder: Path) -> None:
+def rows(data: Path, folder: Path) -> None:
     files, test, results = write_table(folder, 40), write_table(folder, 1, seed=1), []
     with cluster(2, folder) as spark:
         for n_files in (4, 40):
@@ -95,15 +87,16 @@ def rows(folder: Path) -> None:
     show(results)
 
 
-def executors(folder: Path) -> None:
+def executors(data: Path, folder: Path) -> None:
     files, results = write_table(folder, 1), []
     for n_executors in (1, 2):
         with cluster(n_executors, folder) as spark:
-            results.append({"Executors": n_executors} | staged_fit(spark, spark.read.parquet(*files), numTrees=20)[1])
+            runs = [staged_fit(spark, spark.read.parquet(*files), numTrees=20)[1] for _ in range(3)]
+            results.append({"Executors": n_executors} | min(runs, key=lambda steps: steps["Grow, s"]))
     show(results)
 
 
-def big_model(folder: Path) -> None:
+def big_model(data: Path, folder: Path) -> None:
     with cluster(2, folder) as spark:
         noise = spark.read.parquet(*write_table(folder, 1, n_columns=3, separation=0))
         fit, model = timed(partial(RotationForestClassifier(numTrees=110).fit, noise), most_runs=1)
@@ -115,7 +108,7 @@ def big_model(folder: Path) -> None:
         show([{"Model, MB": model.forest.n_bytes // 10**6} | times | {"Worker peak, MB": peak_worker_megabytes()}])
 
 
-def growth(_: Path) -> None:
+def growth(data: Path, folder: Path) -> None:
     """Without Spark, whose fixed costs would flatter the ratios."""
 
     def seconds(n_rows: int = 50_000, n_columns: int = 30, n_trees: int = 10) -> float:
@@ -125,17 +118,3 @@ def growth(_: Path) -> None:
 
     base, larger = seconds(), {"rows": {"n_rows": 500_000}, "columns": {"n_columns": 300}, "trees": {"n_trees": 100}}
     show([{"Ten times the": name, "Times the time": seconds(**sizes) / base} for name, sizes in larger.items()])
-
-
-def main() -> None:
-    parts = {part.__name__: part for part in (rows, executors, big_model, growth)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=parts)
-    logging.basicConfig()
-    for name in parser.parse_args().parts:
-        with tempfile.TemporaryDirectory() as folder:
-            parts[name](Path(folder))
-
-
-if __name__ == "__main__":
-    main()

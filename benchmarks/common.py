@@ -1,5 +1,7 @@
 """Data, timing and sessions that the benchmarks share."""
 
+import ctypes
+import gc
 import os
 import sys
 import time
@@ -11,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from scipy.stats import gmean
 from sklearn.datasets import make_classification
 
 
@@ -45,19 +48,48 @@ def timed(work: Callable[[], Any], most_runs: int = 3, patience: float = 20) -> 
     return min(times), result
 
 
+def with_peak(work: Callable[[], Any]) -> tuple[int, Any]:
+    """The most bytes by which resident memory rose, and the result. Needs Linux and glibc."""
+
+    def status(key: str) -> int:
+        return 1024 * int(Path("/proc/self/status").read_text().partition(key)[2].split()[1])
+
+    gc.collect()
+    ctypes.CDLL("libc.so.6").malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+    before, result = status("VmRSS"), work()
+    return status("VmHWM") - before, result
+
+
+def with_means(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The rows, then the geometric means of their floats."""
+    first, *keys = rows[0]
+    means = {key: gmean([row[key] for row in rows]) for key in keys if isinstance(rows[0][key], float)}
+    return [*rows, {first: "geometric mean"} | means]
+
+
+def accuracy(model: Any, frame: Any) -> float:
+    hits = model.transform(frame).selectExpr("avg(int(prediction = label))")
+    return 100 * hits.first()[0]
+
+
 def show(rows: list[dict[str, Any]]) -> None:
     """Print a Markdown table."""
     print("\n| " + " | ".join(rows[0]) + " |\n|---|" + "--:|" * (len(rows[0]) - 1))
     for row in rows:
         cells = (row.get(key, "") for key in rows[0])
-        print("| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |")
+        print("| " + " | ".join(map(_cell, cells)) + " |", flush=True)
+
+
+def _cell(value: Any) -> str:
+    return (f"{value:.3g}" if value < 999 else f"{value:,.0f}") if isinstance(value, float) else str(value)
 
 
 def start_spark(master: str = "local[2]", **properties: str) -> Any:
     from pyspark.sql import SparkSession
 
     os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
-    quiet = {"spark.ui.showConsoleProgress": "false", "spark.log.level": "ERROR", "spark.driver.memory": "4g"}
+    quiet = {"spark.ui.showConsoleProgress": "false", "spark.log.level": "ERROR", "spark.driver.memory": "8g"}
     return SparkSession.builder.master(master).config(map=quiet | properties).getOrCreate()
 
 

@@ -1,6 +1,5 @@
 """What raw columns cost, against the same table already encoded: 10 trees, in scikit-learn and on Spark."""
 
-import argparse
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -33,18 +32,16 @@ def spark_times(frame, **params) -> np.ndarray:
     return np.array([fit, timed(lambda: model.transform(frame).selectExpr("sum(prediction)").first())[0]])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", type=Path, nargs="*", help="more Parquet tables, with a `label` column")
-    tables = {"mixed synthetic": mixed()} | {path.stem: read_split(path)[:2] for path in parser.parse_args().tables}
+def raw_columns(data: Path, folder: Path) -> None:
+    tables = {"mixed synthetic": mixed(), "nycflights13": read_split(data / "large/nycflights13.parquet")[:2]}
     spark, rows = start_spark(), []
     for name, (X, y) in tables.items():
         model = RotationForestClassifier(1).fit(X, y)
         encoded = model.forest_.encoder.encode(model._read(X))
-        with tempfile.TemporaryDirectory() as folder:
-            X.assign(label=y).to_parquet(Path(folder, "raw.parquet"), index=False, row_group_size=25_000)
-            raw = spark.read.parquet(f"{folder}/raw.parquet").repartition(2).cache()
-            vectors = cached_vectors(spark, encoded, y, Path(folder, "encoded.parquet")).repartition(2).cache()
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            X.assign(label=y).to_parquet(Path(scratch, "raw.parquet"), index=False, row_group_size=25_000)
+            raw = spark.read.parquet(f"{scratch}/raw.parquet").repartition(2).cache()
+            vectors = cached_vectors(spark, encoded, y, Path(scratch, "encoded.parquet")).repartition(2).cache()
             faces = {
                 "scikit-learn": (local_times(X, y), local_times(encoded, y)),
                 "Spark": (spark_times(raw, featuresCols=list(X)), spark_times(vectors)),
@@ -61,8 +58,5 @@ def main() -> None:
                     "vs encoded ": ratios[1],
                 }
             )
+    spark.stop()
     show(rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,10 +1,5 @@
-"""Each relative's quality and cost beside the default, on one thread.
+"""Each relative's quality and cost beside the default, on one thread."""
 
-The data folder has subfolders of Parquet tables: continuous, regression and wide with a `label` column, multilabel
-with `label_*` columns, and large/electricity.parquet in time order.
-"""
-
-import argparse
 import time
 from collections.abc import Callable
 from functools import partial
@@ -20,7 +15,6 @@ from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
-from threadpoolctl import threadpool_limits
 
 from spark_rotforest.sklearn import (
     LocalLinearForestRegressor,
@@ -81,7 +75,7 @@ def against_first(models: dict[str, Any], tables: Tables, quality: Callable, n_f
     show(rows)
 
 
-def classifiers(data: Path) -> None:
+def classifiers(data: Path, folder: Path) -> None:
     forest = RotationForestClassifier
     models = {"The default": forest()}
     models |= {f"rotation={kind}": forest(rotation=kind) for kind in ("sparse_pca", "ica", "random", "none")}
@@ -94,7 +88,7 @@ def classifiers(data: Path) -> None:
     against_first(models, read_tables(data / "continuous", 150_000), metrics.accuracy_score, 3)
 
 
-def adaboost(data: Path) -> None:
+def adaboost(data: Path, folder: Path) -> None:
     one = partial(RotationBoostClassifier, 1, rotation="none", criterion="gini")
     models = {
         "scikit-learn's AdaBoost": ensemble.AdaBoostClassifier(DecisionTreeClassifier(max_depth=5)),
@@ -104,7 +98,7 @@ def adaboost(data: Path) -> None:
     against_first(models, read_tables(data / "continuous", 150_000), metrics.accuracy_score, 3)
 
 
-def regressors(data: Path) -> None:
+def regressors(data: Path, folder: Path) -> None:
     models = {
         "The default": RotationForestRegressor(),
         "Local linear": LocalLinearForestRegressor(),
@@ -114,7 +108,7 @@ def regressors(data: Path) -> None:
     against_first(models, tables, metrics.r2_score, 3)
 
 
-def regression_speed(data: Path) -> None:
+def regression_speed(data: Path, folder: Path) -> None:
     from aeon.regression.sklearn import RotationForestRegressor as AeonForest
 
     RotationForestRegressor(1).fit(*make_friedman1())  # compiles
@@ -131,7 +125,7 @@ def regression_speed(data: Path) -> None:
     show([*rows, {"Data": "geometric mean"} | means, {"Data": "total"} | totals])
 
 
-def multilabel(data: Path) -> None:
+def multilabel(data: Path, folder: Path) -> None:
     rows = []
     for name, (X, y) in read_tables(data / "multilabel").items():
         RotationForestMultiLabelClassifier(2).fit(X[:50], y[:50]).predict(X[:5])
@@ -145,13 +139,13 @@ def multilabel(data: Path) -> None:
     show(rows)
 
 
-def wide(data: Path) -> None:
+def wide(data: Path, folder: Path) -> None:
     models = {"The default": RotationForestClassifier()}
     models |= {f"subspace_fraction={share}": RotationForestClassifier(subspace_fraction=share) for share in (0.1, 0.03)}
     against_first(models, read_tables(data / "wide"), metrics.accuracy_score, 10)
 
 
-def online(data: Path, batch_size: int = 1000) -> None:
+def online(data: Path, folder: Path, batch_size: int = 1000) -> None:
     table = pd.read_parquet(data / "large/electricity.parquet")
     X, y = table.drop(columns="label").to_numpy(), table["label"].to_numpy()
     first, *later = (slice(start, start + batch_size) for start in range(0, len(y), batch_size))
@@ -173,7 +167,7 @@ def online(data: Path, batch_size: int = 1000) -> None:
     show(results)
 
 
-def contract(data: Path) -> None:
+def contract(data: Path, folder: Path) -> None:
     split, rows = read_split(data / "large/electricity.parquet"), []
     RotationForestClassifier(1).fit(split.X, split.y)
     for limit in (0.1, 1, 5):
@@ -182,18 +176,3 @@ def contract(data: Path) -> None:
         row = {"Limit, s": limit, "Took, s": time.perf_counter() - start, "Trees": model.forest_.n_trees}
         rows.append(row | {"Accuracy": f"{100 * model.score(split.X_test, split.y_test):.2f}"})
     show(rows)
-
-
-def main() -> None:
-    parts = (classifiers, adaboost, regressors, regression_speed, multilabel, wide, online, contract)
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--only", nargs="+", choices=[part.__name__ for part in parts])
-    arguments = parser.parse_args()
-    with threadpool_limits(1):
-        for part in (part for part in parts if part.__name__ in (arguments.only or [part.__name__])):
-            part(arguments.data)
-
-
-if __name__ == "__main__":
-    main()

@@ -39,7 +39,7 @@ def nodes(tree, rotated):
         link, depth, rows = pending.pop()
         yield link, depth, rows
         if link >= 0:
-            axis, threshold, left, right = tree.splits[link].tolist()
+            axis, threshold, (left, right) = tree.splits[link].tolist()
             goes_right = rotated[rows, axis] > threshold
             pending += [(left, depth + 1, rows[~goes_right]), (right, depth + 1, rows[goes_right])]
 

@@ -53,7 +53,7 @@ class Voters:
         self._forest, self._thresholds, target = forest, thresholds, forest.target
         self._by_tree = forest.n_members == 1 and type(target) is ClassTarget
         firsts = np.arange(forest.n_trees + 1) if self._by_tree else np.unique(forest.grove.starts[:, 2], True)[1]
-        self._groves = [part_of(forest.grove, *bounds) for bounds in pairwise(firsts)]
+        self._groves = [part_of(forest.grove_for(MOST_PAIRED), *bounds) for bounds in pairwise(firsts)]
         self._counts = np.unique(np.geomspace(1, len(self._groves), _CURVE_POINTS).round().astype(int)).tolist()
         self._n_paired = min(len(self._groves), MOST_PAIRED) if isinstance(target, ClassTarget) else 0
 

@@ -51,8 +51,19 @@ def row_hashes(table: Table, column_salts: np.ndarray) -> np.ndarray:
 
 def canonical_order(labels: np.ndarray, hashes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """By class, hash and weight: the same sequence of rows, whatever order they came in."""
-    order = np.argsort(hashes) if weights is None else np.lexsort((weights, hashes))
+    order = _argsort(hashes) if weights is None else np.lexsort((weights, hashes))
     return order[np.argsort(labels.astype(np.uint16)[order], kind="stable")]
+
+
+def _argsort(hashes: np.ndarray) -> np.ndarray:
+    """Sorting numbers is several times quicker than sorting places, so the places ride in the hashes' low bits."""
+    low = np.uint64(2 ** len(hashes).bit_length() - 1)
+    keys = hashes & ~low
+    keys |= np.arange(len(hashes), dtype=np.uint64)
+    keys.sort()
+    order = np.bitwise_and(keys, low, out=keys).view(np.int64)
+    nearly = hashes[order]
+    return order[np.argsort(nearly, kind="stable")] if (nearly[1:] < nearly[:-1]).any() else order
 
 
 def count_bad_weights(weights: np.ndarray) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from spark_rotforest.core.encoder import Encoder
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.frozen import Frozen
-from spark_rotforest.core.grove import blocks, tree_of, walk
+from spark_rotforest.core.grove import blocks, laid_out, tree_of, walk
 from spark_rotforest.core.kernels.score import Grove, Tree, add_votes, find_leaves
 from spark_rotforest.core.options import Options
 from spark_rotforest.core.relatives import RELATIVES, Relative
@@ -17,6 +17,8 @@ from spark_rotforest.core.schema import Schema
 from spark_rotforest.core.table import Table
 from spark_rotforest.core.target import NumberTarget, Target
 from spark_rotforest.core.threads import run_all
+
+_FEWEST_LAID_OUT = 32  # rows
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,13 @@ class Forest(Frozen):
     def leaf_counts(self) -> np.ndarray:
         return np.diff(self.grove.starts[:, 0]) + 1
 
+    def grove_for(self, n_rows: int) -> Grove:
+        return self._laid_out if n_rows >= _FEWEST_LAID_OUT else self.grove
+
+    @cached_property
+    def _laid_out(self) -> Grove:
+        return laid_out(self.grove)
+
     def tree(self, number: int) -> Tree:
         return tree_of(self.grove, number)
 
@@ -81,20 +90,23 @@ class Forest(Frozen):
 
     def score(self, features: np.ndarray) -> np.ndarray:
         """The scores of one block of encoded rows."""
-        walk(add_votes, features, self.grove, votes := np.zeros((len(features), self.target.n_outputs)))
+        votes = np.zeros((len(features), self.target.n_outputs))
+        walk(add_votes, features, self.grove_for(len(features)), votes)
         return self.target.decode(votes, self.n_members)
 
     def spread(self, table: Table, n_threads: int = 1) -> np.ndarray:
         """The standard deviation of a regression's trees (rows, outputs)."""
         assert isinstance(self.target, NumberTarget)
         sums, squares = np.zeros((2, len(table), self.target.n_outputs))
-        self.visit(table, lambda x, rows: walk(add_votes, x, self.grove, sums[rows], squares[rows]), n_threads)
+        self.visit(
+            table, lambda x, rows: walk(add_votes, x, self.grove_for(len(x)), sums[rows], squares[rows]), n_threads
+        )
         return np.sqrt(np.maximum(squares * self.n_trees - sums * sums, 0)) / self.n_trees * self.target.spreads
 
     def leaves(self, table: Table, n_threads: int = 1) -> np.ndarray:
         """The number of the leaf that each row reaches in each tree (rows, trees)."""
         leaves = np.empty((len(table), self.n_trees), np.int32)
-        self.visit(table, lambda features, rows: walk(find_leaves, features, self.grove, leaves[rows]), n_threads)
+        self.visit(table, lambda x, rows: walk(find_leaves, x, self.grove_for(len(x)), leaves[rows]), n_threads)
         return leaves
 
     def visit(self, table: Table, visitor: Callable[[np.ndarray, slice], None], n_threads: int) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 
 from spark_rotforest.core.frozen import freeze
 from spark_rotforest.core.kernels.project import Axes
-from spark_rotforest.core.kernels.score import Grove, Tree, find_leaves
+from spark_rotforest.core.kernels.score import Grove, Tree, find_leaves, lay_grove
+from spark_rotforest.core.kernels.walk import STEP, allocate_walker
 from spark_rotforest.core.rows import EncodedRows
 
 # Rows are scored in blocks that stay in the cache while every tree visits them.
@@ -31,14 +32,26 @@ def plant(members: Sequence[Member]) -> Grove:
     starts = np.zeros((len(trees) + 1, 3), np.int64)
     starts[1:, :2] = np.cumsum([(len(tree.splits), len(tree.leaf_values)) for tree in trees], axis=0)
     starts[:, 2] = np.repeat(axis_starts, [len(member.trees) for member in members] + [1])
-    grove = Grove(
+    return make_grove(
         Tree(*map(_end_to_end, zip(*trees, strict=True))),
         Axes(*map(np.concatenate, zip(*(member.axes for member in members), strict=True))),
         starts,
         np.array(weights, np.float64),
     )
-    freeze(grove)
+
+
+def make_grove(trees: Tree, axes: Axes, starts: np.ndarray, weights: np.ndarray) -> Grove:
+    firsts = starts[:, 2]
+    n_axes = firsts.take(np.searchsorted(firsts, firsts, "right"), mode="clip") - firsts
+    freeze(grove := Grove(trees, axes, starts, weights, n_axes, np.empty(0, STEP)))
     return grove
+
+
+def laid_out(grove: Grove) -> Grove:
+    """The same grove, quicker for many rows, at 16 more bytes a split."""
+    lay_grove(grove, steps := np.zeros(2 * len(grove.trees.splits) + len(grove.weights), STEP))
+    freeze(steps)
+    return grove._replace(steps=steps)
 
 
 def _end_to_end(arrays: Sequence[np.ndarray]) -> np.ndarray:
@@ -56,7 +69,14 @@ def tree_of(grove: Grove, number: int) -> Tree:
 def part_of(grove: Grove, first: int, end: int) -> Grove:
     """Some trees, for scoring, without a copy."""
     trees = grove.trees._replace(leaf_starts=grove.trees.leaf_starts[2 * first :])
-    return Grove(trees, grove.axes, grove.starts[first : end + 1], grove.weights[first:end])
+    return Grove(
+        trees,
+        grove.axes,
+        grove.starts[first : end + 1],
+        grove.weights[first:end],
+        grove.n_axes[first:],
+        grove.steps[first:],
+    )
 
 
 def members_of(grove: Grove) -> Iterator[Member]:
@@ -81,7 +101,7 @@ def blocks(n_rows: int, width: int) -> list[slice]:
 
 def walk(kernel: Callable[..., None], features: np.ndarray, grove: Grove, *results: np.ndarray) -> None:
     """Run a scoring kernel on one block of encoded rows."""
-    kernel(features, grove, np.empty(len(features), np.int32), np.empty(len(features), np.uint32), *results)
+    kernel(features, grove, allocate_walker(*features.shape, bool(len(grove.steps))), *results)
 
 
 def leaves_reached(features: np.ndarray, grove: Grove) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from spark_rotforest.core.kernels import workspace
 from spark_rotforest.core.kernels.grow import TALLIES_FULL, grow
-from spark_rotforest.core.kernels.leaves import SMALLEST_INHERITED, fill_leaves, shrink_means, weigh_leaves
+from spark_rotforest.core.kernels.leaves import SMALLEST_INHERITED, fill_leaves, shrink_means
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.kernels.prune import link_splits, prune_by_error, rank_splits
 from spark_rotforest.core.kernels.score import SPLIT, Tree
@@ -68,7 +68,7 @@ class TreeLearner(ABC):
             if cap < n_grown:
                 _cap_leaves(nodes, cap)
             splits, leaves = _pack_splits(nodes, min(n_grown, cap))
-            weigh_leaves(nodes, self._tallies, leaves, shares := np.empty(len(leaves), np.float32))
+            shares = np.maximum(nodes.weight[leaves] / nodes.weight[0], workspace.LIGHTEST).astype(np.float32)
             tree = Tree(splits, *self._leaf_vectors(nodes, leaves), shares)
             size = sum(array.nbytes for array in tree)
             if given or size <= _TREE_BYTES:
@@ -124,7 +124,7 @@ class MeanLearner(TreeLearner):
 
     def _temper(self, nodes: Nodes) -> None:
         if self._options.leaf_smoothing:
-            shrink_means(nodes, self._tallies, self._options.leaf_smoothing)
+            shrink_means(nodes, self._options.leaf_smoothing)
 
     def _leaf_vectors(self, nodes: Nodes, leaves: np.ndarray) -> LeafVectors:
         means = nodes.means[leaves]

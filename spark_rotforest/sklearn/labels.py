@@ -55,7 +55,8 @@ def read_outcomes(
 def plain_classes(classes: np.ndarray, what: str) -> list[Any]:
     plain = [label.item() if isinstance(label, np.generic) else label for label in classes.tolist()]
     check_classes(plain, what)
-    check_classification_targets(classes[:20])  # more would draw a warning that every label is unique
+    if classes.dtype.kind not in "biuU":
+        check_classification_targets(classes[:20])  # more would draw a warning that every label is unique
     return plain
 
 

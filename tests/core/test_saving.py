@@ -117,14 +117,15 @@ def test_missing_arrays_are_noticed(saved):
 @pytest.mark.parametrize(
     ("name", "field", "value"),
     [
-        ("splits", "left", 0),
-        ("splits", "right", 10**6),
-        ("splits", "right", -(10**6)),
+        ("splits", "children", 0),
+        ("splits", "children", 10**6),
+        ("splits", "children", -(10**6)),
         ("splits", "axis", 10**6),
         ("splits", "threshold", np.nan),
         ("leaf_starts", ..., 10**6),
         ("leaf_outputs", ..., 3),
         ("leaf_values", ..., -1),
+        ("leaf_weights", ..., 0),
         ("axis_columns", ..., 8),
         ("axis_loadings", ..., np.inf),
         ("tree_starts", ..., -1),

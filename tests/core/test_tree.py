@@ -158,7 +158,7 @@ def test_pruning_matches_a_recursive_twin(seed):
         as_leaf = bound(len(rows), len(rows) - np.bincount(y[rows]).max()), [tuple(rows)]
         if link < 0:
             return as_leaf
-        left, right = (prune(child) for child in full.splits[link].tolist()[2:])
+        left, right = (prune(child) for child in full.splits[link]["children"].tolist())
         return as_leaf if as_leaf[0] <= left[0] + right[0] + 0.1 else (left[0] + right[0], left[1] + right[1])
 
     pruned = sorted(tuple(rows) for _, _, rows in leaves(grow(X, y, pruning_confidence=0.25), X))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spark_rotforest.core.kernels.jit import kernel
+from spark_rotforest.core.kernels.jit import helper, kernel, unsigned
 
 # Standardised values stop here, so that no projection can overflow float32.
 FARTHEST = 1e30
@@ -20,6 +20,13 @@ def update_ranges(cells: np.ndarray, lowest: np.ndarray, highest: np.ndarray, n_
             n_missing[column] += not known
 
 
+@helper
+def _standard(value: float, centre: float, scale: float) -> float:
+    standard = (value - centre) * scale if abs(value) < np.inf else 0.0
+    standard = standard if standard < FARTHEST else FARTHEST
+    return standard if standard > -FARTHEST else -FARTHEST
+
+
 @kernel
 def encode_rows(
     cells: np.ndarray,
@@ -35,12 +42,15 @@ def encode_rows(
     The last len(levels) outputs indicate that their source equals a level; a NaN level stands for a missing cell.
     """
     n_numeric = len(sources) - len(levels)
+    n_straight = 0  # leading outputs that read their own place, which vectorises
+    while n_straight < n_numeric and sources[n_straight] == n_straight:
+        n_straight += 1
     for row in range(cells.shape[0]):
         place = places[row]
-        for output in range(n_numeric):
-            value = cells[row, sources[output]]
-            standard = (value - centres[output]) * scales[output] if np.isfinite(value) else 0.0
-            encoded[place, output] = min(max(standard, -FARTHEST), FARTHEST)
+        for output in range(n_straight):
+            encoded[place, output] = _standard(cells[row, output], centres[output], scales[output])
+        for output in range(unsigned(n_straight), unsigned(n_numeric)):
+            encoded[place, output] = _standard(cells[row, sources[output]], centres[output], scales[output])
         for indicator in range(len(levels)):
             output, level = n_numeric + indicator, levels[indicator]
             value = cells[row, sources[output]]

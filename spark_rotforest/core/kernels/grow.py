@@ -48,7 +48,7 @@ def grow(
         n_classes, weight = tally_classes(rows, members, search.column, tallies, n_tallies)
         class_weights = tallies.weights[n_tallies : n_tallies + n_classes]
         nodes.tally_span[number, 0], nodes.tally_span[number, 1] = n_tallies, n_tallies + n_classes
-        n_tallies += n_classes
+        nodes.weight[number], n_tallies = weight, n_tallies + n_classes
         means = nodes.means[number]
         nodes.spread[number] = spread = measure_targets(rows.targets, members, search.column.weights, weight, means)
         if (n_classes == 1 and not spread) or depth >= rules.max_depth or len(members) < rules.min_split_rows:

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,3 +42,17 @@ def helper(function: Function) -> Function:
 def exact_sum_helper(function: Function) -> Function:
     """A helper whose sums are exact in any order, so that the compiler may vectorise them."""
     return register_jitable(forceinline=True, fastmath={"reassoc", "contract"}, **_FLAGS)(function)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start fetching a contiguous array's item into the cache. An offset out of range does no harm."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        item = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(item, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))])
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), lower

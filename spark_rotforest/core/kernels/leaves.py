@@ -3,7 +3,7 @@
 import numpy as np
 
 from spark_rotforest.core.kernels.jit import helper, kernel, signed
-from spark_rotforest.core.kernels.workspace import LIGHTEST, Nodes, Tallies
+from spark_rotforest.core.kernels.workspace import Nodes, Tallies
 
 # A class that a leaf only inherits is dropped below this probability, which keeps leaves sparse.
 SMALLEST_INHERITED = 1 / 64
@@ -12,37 +12,22 @@ _SURE_ROWS = 32  # a node of many more rows speaks for itself, so that its proba
 
 
 @helper
-def _weight(nodes: Nodes, tallies: Tallies, node: int) -> float:
-    total = 0.0
-    for entry in range(nodes.tally_span[node, 0], nodes.tally_span[node, 1]):
-        total += tallies.weights[entry]
-    return total
+def _evidence(nodes: Nodes, node: int, unit: float) -> float:
+    """The parent's gain, in `unit`s, times its rows, plus a term for the node's own size.
 
-
-@helper
-def _doubt(nodes: Nodes, tallies: Tallies, node: int, unit: float, strength: float) -> float:
-    """The share of its vote that a node hands up: s / (e + s), for a strength s.
-
-    The evidence e is the parent's gain, in `unit`s, times its rows, plus a term for the node's own size.
+    With evidence e and a strength s, a node hands s / (e + s) of its vote up to its parent.
     """
     parent = nodes.parent[node]
-    evidence = nodes.gain[parent] / unit / _weight(nodes, tallies, parent) * nodes.n_rows[parent]
-    return strength / (evidence + (nodes.n_rows[node] / _SURE_ROWS) ** 2 + strength)
+    own = nodes.n_rows[node] / _SURE_ROWS
+    return nodes.gain[parent] * nodes.n_rows[parent] / (unit * nodes.weight[parent]) + own * own
 
 
 @kernel
-def weigh_leaves(nodes: Nodes, tallies: Tallies, leaves: np.ndarray, shares: np.ndarray) -> None:
-    unit = 1 / _weight(nodes, tallies, 0)
-    for index in range(len(leaves)):
-        shares[index] = max(_weight(nodes, tallies, leaves[index]) * unit, LIGHTEST)
-
-
-@kernel
-def shrink_means(nodes: Nodes, tallies: Tallies, strength: float) -> None:
+def shrink_means(nodes: Nodes, strength: float) -> None:
     """Move each node's means toward its parent's. A gain counts as a share of its node's variance."""
     for node in range(1, len(nodes.left)):
         parent = nodes.parent[node]
-        doubt = _doubt(nodes, tallies, node, np.float64(nodes.spread[parent]) ** 2, strength)
+        doubt = strength / (_evidence(nodes, node, np.float64(nodes.spread[parent]) ** 2) + strength)
         for output in range(nodes.means.shape[1]):
             nodes.means[node, output] += doubt * (nodes.means[parent, output] - nodes.means[node, output])
 
@@ -52,7 +37,7 @@ def _add_shares(
     nodes: Nodes, tallies: Tallies, node: int, vote: float, blend: np.ndarray, seen: np.ndarray, n_seen: int
 ) -> int:
     """Share `vote` among a node's classes, listing those new to `blend` in `seen`."""
-    per_unit = vote / _weight(nodes, tallies, node)
+    per_unit = vote / nodes.weight[node]
     for entry in range(nodes.tally_span[node, 0], nodes.tally_span[node, 1]):
         label = tallies.labels[entry]
         seen[n_seen] = label
@@ -94,7 +79,7 @@ def fill_leaves(
         while vote:
             parent, handed_up = nodes.parent[node], 0.0
             if node and strength:
-                handed_up = vote * _doubt(nodes, tallies, node, 1.0, strength)
+                handed_up = vote * (strength / (_evidence(nodes, node, 1.0) + strength))
                 handed_up = handed_up if handed_up >= _LEAST_HANDED_UP else 0.0
             n_seen = _add_shares(nodes, tallies, node, vote - handed_up, blend, seen, n_seen)
             node, vote = parent, handed_up

@@ -6,7 +6,7 @@ import numpy as np
 
 from spark_rotforest.core.kernels.hashing import uniform
 from spark_rotforest.core.kernels.jit import helper, signed, unsigned
-from spark_rotforest.core.kernels.project import Axes, project, project_all
+from spark_rotforest.core.kernels.project import Axes, fetch_terms, project, project_all
 from spark_rotforest.core.kernels.residuals import copy_targets, write_residuals
 from spark_rotforest.core.kernels.workspace import (
     LARGEST_SAMPLE,
@@ -18,6 +18,8 @@ from spark_rotforest.core.kernels.workspace import (
     Slate,
     Tallies,
 )
+
+_ROWS_AHEAD = 24
 
 
 class Node(NamedTuple):
@@ -87,6 +89,7 @@ def read_column(rows: Rows, members: np.ndarray, axes: Axes, axis: int, column: 
             column[i] = rows.rotated[unsigned(origin + members[i] * rows.stride)]
     else:
         for i in range(len(members)):
+            fetch_terms(rows.features, members[unsigned(min(i + _ROWS_AHEAD, len(members) - 1))], axes, axis)
             column[i] = project(rows.features, members[i], axes, axis)
 
 

@@ -26,7 +26,7 @@ def fill_nodes(tree: Tree, first_output: int, values: np.ndarray, weights: np.nd
             if 0 <= output < n_outputs:
                 values[n_splits + leaf, output] += tree.leaf_values[entry]
     for node in range(n_splits - 1, -1, -1):
-        left, right = _place(tree.splits[node].left, n_splits), _place(tree.splits[node].right, n_splits)
+        left, right = _place(tree.splits[node].children[0], n_splits), _place(tree.splits[node].children[1], n_splits)
         weights[node] = weights[left] + weights[right]
         share = weights[right] / weights[node]
         for output in range(n_outputs):
@@ -52,7 +52,7 @@ def add_steps(
         while node < n_splits:
             split = tree.splits[node]
             goes_right = project(features, row, axes, split.axis) > split.threshold
-            child = _place(split.left ^ ((split.left ^ split.right) & -np.int32(goes_right)), n_splits)
+            child = _place(split.children[signed(goes_right)], n_splits)
             for output in range(values.shape[1]):
                 step = values[child, output] - values[node, output]
                 for term in range(owners.shape[1]):
@@ -69,6 +69,8 @@ def discount_gains(tree: Tree, weights: np.ndarray, chance: float, below: np.nda
     n_splits = len(gains)
     for node in range(n_splits - 1, -1, -1):
         split = tree.splits[node]
-        below[node] = gains[node] + below[_place(split.left, n_splits)] + below[_place(split.right, n_splits)]
+        below[node] = (
+            gains[node] + below[_place(split.children[0], n_splits)] + below[_place(split.children[1], n_splits)]
+        )
         if gains[node]:
             gains[node] /= 1 + (chance * below[node] / (gains[node] * weights[node])) ** 4

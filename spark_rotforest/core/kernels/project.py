@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_rotforest.core.kernels.jit import helper
+from spark_rotforest.core.kernels.jit import helper, prefetch, unsigned
 from spark_rotforest.core.kernels.lanes import OCTET, OCTETS, fma, load_octets, splat, splat_octets, store_octets
+
+_LINE = 16  # floats in a cache line
 
 
 class Axes(NamedTuple):
@@ -39,6 +41,16 @@ def project(features: np.ndarray, row: int, axes: Axes, axis: int) -> np.float32
 
 
 @helper
+def fetch_terms(features: np.ndarray, row: int, axes: Axes, axis: int) -> None:
+    """Start loading what `project` will read. Short rows lie close enough for the processor to foresee."""
+    if features.shape[1] > _LINE:
+        first, last = row * features.shape[1], axes.columns.shape[1] - 1
+        prefetch(features, first + axes.columns[axis, 0])
+        prefetch(features, first + axes.columns[axis, last >> 1])
+        prefetch(features, first + axes.columns[axis, last])
+
+
+@helper
 def list_terms(axes: Axes, terms: Terms) -> None:
     n_terms, size = 0, axes.columns.shape[1]
     for axis in range(len(axes.columns)):
@@ -63,6 +75,9 @@ def project_all(features: np.ndarray, rows: np.ndarray, terms: Terms, rotated: n
     for i in range(0, len(rows), OCTETS):
         a, b = features[rows[i]], features[rows[min(i + 1, last)]]
         c, d = features[rows[min(i + 2, last)]], features[rows[min(i + 3, last)]]
+        for ahead in range(i + 2 * OCTETS, min(i + 3 * OCTETS, len(rows))):
+            for column in range(0, features.shape[1] + _LINE - 1, _LINE):
+                prefetch(features, rows[unsigned(ahead)] * features.shape[1] + column)
         for octet in range(n_octets):
             values = splat(0.0)
             for term in range(terms.bounds[octet], terms.bounds[octet + 1]):

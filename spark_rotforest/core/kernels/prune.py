@@ -27,11 +27,12 @@ def error_bound(n_rows: float, n_errors: float, confidence: float, z: float) -> 
 @kernel
 def prune_by_error(nodes: Nodes, tallies: Tallies, confidence: float, z: float, errors: np.ndarray) -> None:
     """Replace each subtree by a leaf where that is expected to err no more. `errors` is scratch."""
+    rows_a_unit = nodes.n_rows[0] / nodes.weight[0]  # as in C4.5, a row of twice the mean weight counts as two
     for node in range(len(errors) - 1, -1, -1):
         total, majority = 0.0, 0.0
         for entry in range(nodes.tally_span[node, 0], nodes.tally_span[node, 1]):
             total, majority = total + tallies.weights[entry], max(majority, tallies.weights[entry])
-        n_rows, left = float(nodes.n_rows[node]), nodes.left[node]
+        n_rows, left = max(total * rows_a_unit, 1e-9), nodes.left[node]
         errors[node] = error_bound(n_rows, n_rows * (1 - majority / total), confidence, z)
         if left != LEAF:
             below = errors[left] + errors[left + 1]
@@ -77,5 +78,5 @@ def link_splits(nodes: Nodes, links: np.ndarray, splits: np.ndarray, leaves: np.
         if left != LEAF:
             split = splits[links[node]]
             split.axis, split.threshold = nodes.axis[node], nodes.threshold[node]
-            split.left, split.right = links[left], links[left + 1]
+            split.children[0], split.children[1] = links[left], links[left + 1]
     return n_splits

@@ -1,14 +1,15 @@
-"""Scoring: a block of rows walks each tree level by level, without branches."""
+"""A forest's arrays, and what a block of rows finds in their leaves."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from spark_rotforest.core.kernels.jit import helper, kernel, unsigned
-from spark_rotforest.core.kernels.project import Axes, project
+from spark_rotforest.core.kernels.jit import helper, kernel
+from spark_rotforest.core.kernels.project import Axes
+from spark_rotforest.core.kernels.walk import Walker, can_lay_steps, lay_steps, lay_strips, walk_tree
 
 # A link is a split's number if it is not negative, and otherwise the complement (~) of a leaf's number.
-SPLIT = np.dtype([("axis", "<u4"), ("threshold", "<f4"), ("left", "<i4"), ("right", "<i4")])
+SPLIT = np.dtype([("axis", "<u4"), ("threshold", "<f4"), ("children", "<i4", (2,))])
 
 
 class Tree(NamedTuple):
@@ -28,50 +29,51 @@ class Grove(NamedTuple):
     axes: Axes
     starts: np.ndarray  # int64 (trees + 1, 3): splits, leaf entries, axes
     weights: np.ndarray  # float64
+    n_axes: np.ndarray  # int64, for each tree; this follows from `starts`
+    steps: np.ndarray  # STEP: the splits laid out for scoring many rows, or empty
 
 
 @helper
-def _walk(features: np.ndarray, grove: Grove, tree: int, links: np.ndarray, walking: np.ndarray) -> None:
-    """Leave in `links` the link to each row's leaf."""
-    splits = grove.trees.splits[grove.starts[tree, 0] : grove.starts[tree + 1, 0]]
-    first_axis = grove.starts[tree, 2]
-    axes = Axes(grove.axes.columns[first_axis:], grove.axes.loadings[first_axis:])
-    for row in range(len(features)):
-        links[row], walking[row] = 0 if len(splits) else -1, row
-    n_walking = unsigned(len(features) if len(splits) else 0)
-    while n_walking:
-        for i in range(n_walking):
-            row = walking[i]
-            split = splits[np.uint32(links[row])]
-            goes_right = project(features, row, axes, split.axis) > split.threshold
-            links[row] = split.left ^ ((split.left ^ split.right) & -np.int32(goes_right))
-        # In a loop of its own: a store whose address waited on the step above would hold up the next row's loads.
-        n_kept = unsigned(0)
-        for i in range(n_walking):
-            row = walking[i]
-            walking[n_kept] = row
-            n_kept += unsigned(links[row] >= 0)
-        n_walking = n_kept
+def _parts(grove: Grove, tree: int) -> tuple[Axes, np.ndarray, slice]:
+    """A tree's axes and splits, and its range of `steps`."""
+    first, end, first_axis = grove.starts[tree, 0], grove.starts[tree + 1, 0], grove.starts[tree, 2]
+    own = slice(first_axis, first_axis + grove.n_axes[tree])
+    axes = Axes(grove.axes.columns[own], grove.axes.loadings[own])
+    return axes, grove.trees.splits[first:end], slice(2 * first + tree, 2 * end + tree + 1)
+
+
+@helper
+def _walk(features: np.ndarray, grove: Grove, tree: int, walker: Walker) -> None:
+    axes, splits, places = _parts(grove, tree)
+    walk_tree(features, axes, splits, grove.steps[places], walker)
+
+
+@kernel
+def lay_grove(grove: Grove, steps: np.ndarray) -> None:
+    for tree in range(len(grove.weights)):
+        axes, splits, places = _parts(grove, tree)
+        if can_lay_steps(axes, len(splits)):
+            lay_steps(splits, steps[places])
 
 
 @kernel
 def add_votes(
     features: np.ndarray,
     grove: Grove,
-    links: np.ndarray,
-    walking: np.ndarray,
+    walker: Walker,
     votes: np.ndarray,
     squares: np.ndarray | None = None,
 ) -> None:
-    """Add each tree's weighted leaf to `votes`, and its square to `squares`. `links` and `walking` are scratch."""
+    """Add each tree's weighted leaf to `votes`, and its square to `squares`."""
+    lay_strips(features, walker.strips)
     for tree in range(len(grove.weights)):
-        _walk(features, grove, tree, links, walking)
+        _walk(features, grove, tree, walker)
         starts = grove.trees.leaf_starts[grove.starts[tree, 0] + 2 * tree :]  # n splits have n + 2 bounds
         outputs = grove.trees.leaf_outputs[grove.starts[tree, 1] :]
         values = grove.trees.leaf_values[grove.starts[tree, 1] :]
         weight = grove.weights[tree]
         for row in range(len(features)):
-            leaf = np.uint32(~links[row])
+            leaf = np.uint32(~walker.links[row])
             for entry in range(starts[leaf], starts[leaf + 1]):
                 votes[row, outputs[entry]] += weight * values[entry]
                 if squares is not None:
@@ -79,8 +81,9 @@ def add_votes(
 
 
 @kernel
-def find_leaves(features: np.ndarray, grove: Grove, links: np.ndarray, walking: np.ndarray, leaves: np.ndarray) -> None:
+def find_leaves(features: np.ndarray, grove: Grove, walker: Walker, leaves: np.ndarray) -> None:
+    lay_strips(features, walker.strips)
     for tree in range(len(grove.weights)):
-        _walk(features, grove, tree, links, walking)
+        _walk(features, grove, tree, walker)
         for row in range(len(features)):
-            leaves[row, tree] = ~links[row]
+            leaves[row, tree] = ~walker.links[row]

@@ -26,6 +26,7 @@ from spark_rotforest.core.kernels.workspace import GAIN_RATIO, N_CANDIDATES, Row
 
 NO_AXIS = -1
 
+_FEW_ROWS = 16  # in a node that is likely to split cleanly
 _MOST_PROPOSERS = 160  # rows enough to fill a tile with nearby thresholds
 
 
@@ -62,9 +63,12 @@ def _open_axes(node: Node, n_open: int, closed: np.ndarray) -> None:
 
 
 @helper
-def _score_candidates(node: Node, rules: Rules, search: Search, n_axes: int, n_candidates: int) -> None:
-    """Keep, in each lane of each octet's tile, the best of the candidates that the lane saw."""
-    sample = search.sample
+def _score_candidates(node: Node, rules: Rules, search: Search, n_axes: int, n_candidates: int) -> int:
+    """Keep, in each lane of each octet's tile, the best of the candidates that the lane saw.
+
+    Return how many lanes were filled. A small node stops at a split that no other could beat.
+    """
+    may_stop = len(node.members) <= _FEW_ROWS and node.n_classes == 2 and rules.criterion != GAIN_RATIO
     for first_axis in range(0, n_axes, OCTET):
         best = best_cuts = best_right = splat(ILLEGAL)
         closed, is_open = load_octets(search.closed, first_axis, first_axis, first_axis, first_axis), True
@@ -75,17 +79,17 @@ def _score_candidates(node: Node, rules: Rules, search: Search, n_axes: int, n_c
             if len(node.members) > N_CANDIDATES:  # four values that are spread out do nearly as well as eight
                 cuts = every_other(cuts, _values_of(search, OCTETS, first_axis), node.seed & np.uint64(1) > 0)
                 store(search.tried_cuts, first_axis * OCTETS, cuts)
-            gains, right = score_sample(sample, node, rules, first_axis, cuts)
-            best_cuts, best_right = (
-                where_above(gains, best, cuts, best_cuts),
-                where_above(gains, best, right, best_right),
-            )
-            best = where_above(gains, best, gains, best)
+            gains, right = score_sample(search.sample, node, rules, first_axis, cuts)
+            best_cuts = where_above(gains, best, cuts, best_cuts)
+            best_right, best = where_above(gains, best, right, best_right), where_above(gains, best, gains, best)
         best = where_above(closed, splat(0.0), splat(ILLEGAL), best)
         store(search.best_gains, first_axis * OCTETS, best)
         store(search.best_cuts, first_axis * OCTETS, best_cuts)
         if rules.criterion == GAIN_RATIO:
             store(search.best_ratios, first_axis * OCTETS, best / split_information(best_right))
+        if may_stop and largest(best) >= node.impurity * np.float32(0.9999):
+            return first_axis * OCTETS + LANES
+    return len(search.best_gains)
 
 
 @helper
@@ -130,11 +134,11 @@ def _choose_axis(node: Node, rules: Rules, search: Search, n_axes: int, n_candid
     while True:
         if rules.n_tried < n_axes:
             _open_axes(node, n_open, search.closed[:n_axes])
-        _score_candidates(node, rules, search, n_axes, n_candidates)
+        n_lanes = _score_candidates(node, rules, search, n_axes, n_candidates)
         if rules.criterion == GAIN_RATIO:
             place = _highest_ratio(search.best_gains, search.best_ratios, n_axes)
         else:
-            place = _highest_gain(search.best_gains)
+            place = _highest_gain(search.best_gains[:n_lanes])
         if place >= 0 or n_open == n_axes:
             return place
         n_open = min(2 * n_open, n_axes)

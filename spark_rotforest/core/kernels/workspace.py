@@ -1,5 +1,6 @@
 """The arrays that the tree learner works in. A thread allocates them once and reuses them for every tree."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ LEAF = -1
 LIGHTEST = 1e-30  # row weight, where the heaviest is 1
 
 # A node chooses its axis from all its rows up to SMALLEST_SAMPLE, then from one row in SAMPLING_STEP.
-SMALLEST_SAMPLE = 1024
-LARGEST_SAMPLE = 4096
+SMALLEST_SAMPLE = 512
+LARGEST_SAMPLE = 2048
 SAMPLING_STEP = 32
 SMALLEST_CLASS_SAMPLE = 16
 N_CANDIDATES = 8
@@ -86,6 +87,7 @@ class Nodes(NamedTuple):
     threshold: np.ndarray  # float32
     gain: np.ndarray  # float64: the fall in impurity, times the node's weight
     n_rows: np.ndarray  # uint32
+    weight: np.ndarray  # float64
     tally_span: np.ndarray  # uint32 (nodes, 2): the node's range in the tallies
     means: np.ndarray  # float32 (nodes, outputs)
     spread: np.ndarray  # float32: the root of the targets' summed variances
@@ -156,6 +158,7 @@ def allocate_nodes(n_rows: int, n_outputs: int) -> Nodes:
         threshold=np.empty(size, np.float32),
         gain=np.empty(size),
         n_rows=np.empty(size, np.uint32),
+        weight=np.empty(size),
         tally_span=np.empty((size, 2), np.uint32),
         means=np.empty((size, n_outputs), np.float32),
         spread=np.empty(size, np.float32),
@@ -166,7 +169,11 @@ def allocate_tallies(size: int) -> Tallies:
     return Tallies(np.empty(size, np.uint16), np.empty(size, np.float32))
 
 
-def _aligned_zeros(size: int) -> np.ndarray:
-    """float32 zeros that start on a cache line, so that no vector load straddles two."""
-    padded = np.zeros(size + 16, np.float32)
+def aligned_empty(size: int, allocate: Callable[..., np.ndarray] = np.empty) -> np.ndarray:
+    """float32 that start on a cache line, so that no vector load straddles two."""
+    padded = allocate(size + 16, np.float32)
     return padded[-padded.ctypes.data % 64 // 4 :][:size]
+
+
+def _aligned_zeros(size: int) -> np.ndarray:
+    return aligned_empty(size, np.zeros)

@@ -7,8 +7,9 @@ import numpy as np
 
 from spark_rotforest.core.encoder import Encoder
 from spark_rotforest.core.forest import Forest, Provenance
+from spark_rotforest.core.grove import make_grove
 from spark_rotforest.core.kernels.project import Axes
-from spark_rotforest.core.kernels.score import SPLIT, Grove, Tree
+from spark_rotforest.core.kernels.score import SPLIT, Tree
 from spark_rotforest.core.local_linear import LocalLinearForest
 from spark_rotforest.core.options import Options
 from spark_rotforest.core.relatives import LOCAL_LINEAR, RELATIVES
@@ -54,7 +55,7 @@ def take_apart(forest: Forest) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "provenance": asdict(forest.provenance),
     }
     encoder, grove = forest.encoder, forest.grove
-    arrays = (encoder.sources, encoder.levels, encoder.centres, encoder.scales, *grove.trees, *grove.axes, *grove[2:])
+    arrays = (encoder.sources, encoder.levels, encoder.centres, encoder.scales, *grove.trees, *grove.axes, *grove[2:4])
     stored = {name: getattr(forest, name) for name in arrays_of(forest.relative.name) if name in STORED_ARRAYS}
     return header, dict(zip(ARRAYS, arrays, strict=True)) | stored
 
@@ -82,7 +83,7 @@ def put_together(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fores
         _schema(header["schema"]),
         _target(header["target"], relative.task, options),
         Encoder(*ordered[:4]),
-        Grove(Tree(*ordered[4:9]), Axes(*ordered[9:11]), *ordered[11:13]),
+        make_grove(Tree(*ordered[4:9]), Axes(*ordered[9:11]), *ordered[11:13]),
         Provenance(**{key: int(count) for key, count in header["provenance"].items()}),
         *ordered[13:],
     )

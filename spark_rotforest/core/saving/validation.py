@@ -18,7 +18,7 @@ def validate(forest: Forest, thresholds: list[float] | None) -> None:
         _validate_stored(forest)
     if thresholds is not None:
         _require(len(thresholds) == forest.target.n_outputs and min(thresholds) >= 0, "the thresholds")
-    trees, axes, starts, weights = forest.grove
+    trees, axes, starts, weights, n_axes, _ = forest.grove
     _require(axes.columns.shape == axes.loadings.shape and axes.columns.size > 0, "the axes' shapes")
     _require(axes.columns.max() < forest.encoder.width and np.isfinite(axes.loadings).all(), "the axes")
     _require(len(weights) > 0 and starts.shape == (len(weights) + 1, 3), "the number of trees")
@@ -33,8 +33,7 @@ def validate(forest: Forest, thresholds: list[float] | None) -> None:
     _require(len(trees.leaf_outputs) == len(trees.leaf_values), "the number of leaf entries")
     _require(trees.leaf_outputs.max(initial=0) < forest.target.n_outputs, "the leaves' classes")
     for number in range(len(weights)):
-        end_axis = starts[np.searchsorted(starts[:, 2], starts[number, 2], "right"), 2]
-        _validate_tree(forest.tree(number), end_axis - starts[number, 2], forest.target)
+        _validate_tree(forest.tree(number), n_axes[number], forest.target)
 
 
 def _validate_inputs(forest: Forest) -> None:
@@ -82,7 +81,7 @@ def _validate_stored(forest: LocalLinearForest) -> None:
 def _validate_tree(tree: Tree, n_axes: int, target: Target) -> None:
     splits, starts = tree.splits, tree.leaf_starts.astype(np.int64)
     _require((splits["axis"] < n_axes).all() and np.isfinite(splits["threshold"]).all(), "a split")
-    for links in (splits["left"], splits["right"]):
+    for links in splits["children"].T:
         forward = (links > np.arange(len(splits))) & (links < len(splits))
         _require(np.where(links < 0, ~links <= len(splits), forward).all(), "a link between nodes")
     sizes, values = np.diff(starts), tree.leaf_values
