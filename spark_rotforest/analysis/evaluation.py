@@ -69,7 +69,7 @@ class Examiner:
         if voters:
             polls = run_all(
                 lambda rows: voters.poll(forest.encode(table.take(rows)), truth[rows], weights[rows]),
-                blocks(len(table), -(-forest.encoder.width // 4)),  # larger, since each voter is a call of its own
+                blocks(len(table), forest.encoder.width),
                 self._n_threads,
             )
             scores, voting = np.concatenate([poll[0] for poll in polls]), reduce(add, (poll[1] for poll in polls))

@@ -13,7 +13,7 @@ from spark_rotforest.core.kernels.walk import STEP, allocate_walker
 from spark_rotforest.core.rows import EncodedRows
 
 # Rows are scored in blocks that stay in the cache while every tree visits them.
-_BLOCK_CELLS = 1 << 16
+_BLOCK_CELLS = 1 << 18
 _BLOCK_ROWS = (64, 8192)
 
 

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from spark_rotforest.ml.shipping import ship
 from spark_rotforest.ml.tasks import read_features, task_threads
 
 Producer = Callable[[Forest, Table, int], Fields]
+
+_MOST_SPLIT = 32
 
 
 def score(
@@ -48,22 +51,34 @@ def score(
                 yield _to_pandas(_produce(producers, parcel.value, table.take(slice(start, start + step))))
 
     make_udf: Any = F.pandas_udf
-    fields = pa.schema([(f"f{place}", array.type) for place, array in enumerate(empty.values())])
-    name, scores = f"scores_{uuid.uuid4().hex}", make_udf(score_batches, from_arrow_schema(fields))(*features)
-    columns = {key: F.col(name)[field] for key, field in zip(empty, fields.names, strict=True)}
+    name, parts = f"scores_{uuid.uuid4().hex}", {key: _parts(values) for key, values in empty.items()}
+    fields = pa.schema([(f"f{place}", array.type) for place, array in enumerate(chain(*parts.values()))])
+    scores, unused, columns = make_udf(score_batches, from_arrow_schema(fields))(*features), iter(fields.names), {}
+    for key, arrays in parts.items():
+        taken = [F.col(name)[field] for field in islice(unused, len(arrays))]
+        columns[key] = F.array(*taken) if _is_narrow(empty[key]) else taken[0]
     return as_rows(frame).select("*", scores.alias(name)), columns
 
 
-def _to_pandas(fields: dict[str, pa.Array]) -> pd.DataFrame:
+def _is_narrow(values: Any) -> bool:
+    """Spark converts a list column row by row in Python, so a matrix of few columns travels as those columns."""
+    return isinstance(values, np.ndarray) and values.ndim == 2 and values.shape[1] <= _MOST_SPLIT
+
+
+def _parts(values: Any) -> list[pa.Array]:
+    if isinstance(values, pa.Array):
+        return [values]
+    return list(map(pa.array, values.T)) if _is_narrow(values) else [_from_numpy(values)]
+
+
+def _to_pandas(fields: Fields) -> pd.DataFrame:
     """Backed by Arrow, which spares making a Python object of each row."""
-    return pd.DataFrame(
-        {f"f{place}": pd.arrays.ArrowExtensionArray(array) for place, array in enumerate(fields.values())}
-    )
+    arrays = chain(*map(_parts, fields.values()))
+    return pd.DataFrame({f"f{place}": pd.arrays.ArrowExtensionArray(array) for place, array in enumerate(arrays)})
 
 
-def _produce(producers: Sequence[Producer], forest: Forest, table: Table) -> dict[str, pa.Array]:
-    fields = (field for produce in producers for field in produce(forest, table, task_threads()).items())
-    return {name: values if isinstance(values, pa.Array) else _from_numpy(values) for name, values in fields}
+def _produce(producers: Sequence[Producer], forest: Forest, table: Table) -> Fields:
+    return dict(field for produce in producers for field in produce(forest, table, task_threads()).items())
 
 
 def _from_pandas(column: pd.Series | pd.DataFrame) -> pa.Array:
