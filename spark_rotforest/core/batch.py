@@ -32,6 +32,7 @@ def make_batch(table: Table, labels: Labels, weights: np.ndarray | None) -> Batc
     if weights is not None and not weights.all():
         kept = np.flatnonzero(weights)
         table, labels, weights = table.take(kept), labels.take(kept), weights[kept]
+    labels = labels._replace(places=labels.places.astype(np.uint16, copy=False))
     hashes = row_hashes(table, children(np.zeros(1, np.uint64), np.arange(table.width))[0])
     if labels.values is not None:  # zeros add nothing to a hash, so batches need not list the same outputs
         hashes = derive(hashes, row_hashes(Table([labels.values]), mix(_codes(labels.outputs))))
@@ -52,7 +53,8 @@ def row_hashes(table: Table, column_salts: np.ndarray) -> np.ndarray:
 def canonical_order(labels: np.ndarray, hashes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """By class, hash and weight: the same sequence of rows, whatever order they came in."""
     order = _argsort(hashes) if weights is None else np.lexsort((weights, hashes))
-    return order[np.argsort(labels.astype(np.uint16)[order], kind="stable")]
+    order = order.astype(np.uint32) if len(order) < 2**32 else order
+    return order[np.argsort(labels[order], kind="stable")]
 
 
 def _argsort(hashes: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ from spark_rotforest.core.threads import run_all
 from spark_rotforest.core.weights import Weighting
 
 _BLOCK_CELLS = 1 << 22
+_BLOCK_ROWS = 1 << 14
 
 
 class RowStore(Protocol):
@@ -33,7 +34,7 @@ class RowStore(Protocol):
     def keys(self) -> Iterator[Keys]:
         """All the rows' keys, in pieces; with lots for hashes, if trees take samples."""
 
-    def features(self, places: np.ndarray) -> np.ndarray:
+    def features(self, places: np.ndarray | slice) -> np.ndarray:
         """The encoded features of the rows at these places."""
 
 
@@ -78,7 +79,7 @@ class Plan:
 
     def blocks(self, places: np.ndarray) -> Iterator[np.ndarray]:
         """Rows in groups small enough to encode at once, however wide or sparse the table."""
-        step = max(_BLOCK_CELLS // self.encoder.width, 1)
+        step = max(min(_BLOCK_CELLS // self.encoder.width, _BLOCK_ROWS), 1)
         return (places[start : start + step] for start in range(0, len(places), step))
 
     def zero_moments(self, numbers: Sequence[int]) -> covariance.Moments | None:
@@ -89,7 +90,7 @@ class Plan:
 
     def add_moments(self, batch: Batch, moments: covariance.Moments) -> None:
         keys = self.keys(batch)
-        pooled = np.flatnonzero(self.pool.holds(keys))
+        pooled = np.flatnonzero(self.pool.holds(keys)).astype(batch.order.dtype)
         for rows in self.blocks(pooled[np.argsort(keys.labels[pooled], kind="stable")]):
             moments.add(EncodedRows(self.encoder.encode(batch.table, rows), keys.take(rows)), self.pool, self.target)
 
@@ -109,6 +110,7 @@ class Plan:
         return run_all(grow_member, range(len(numbers)), n_threads)
 
     def _rows(self, store: RowStore, number: int) -> EncodedRows:
+        places: np.ndarray | slice
         if self.sampler:
             places, keys = self.sampler.pick(store.keys(), number)
         else:

@@ -19,14 +19,14 @@ class Keys(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> "Keys":
         return Keys(*(None if array is None else array[rows] for array in self))  # type: ignore[arg-type]
 
-    def order(self) -> np.ndarray:
+    def order(self) -> np.ndarray | slice:
         """The canonical order. A local table is already in it, which is much quicker to see than to sort."""
         same_class, hashes = self.labels[1:] == self.labels[:-1], self.hashes
         if (
             self.weights is None
             and np.where(same_class, hashes[1:] >= hashes[:-1], self.labels[1:] > self.labels[:-1]).all()
         ):
-            return np.arange(len(hashes))
+            return slice(None)
         return canonical_order(self.labels, hashes, self.weights)
 
 
@@ -36,5 +36,7 @@ class EncodedRows(NamedTuple):
 
 
 def join_keys(pieces: Sequence[Keys]) -> Keys:
+    if len(pieces) == 1:
+        return pieces[0]
     fields: list[Any] = [None if arrays[0] is None else np.concatenate(arrays) for arrays in zip(*pieces, strict=True)]
     return Keys(*fields)

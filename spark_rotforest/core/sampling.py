@@ -88,7 +88,7 @@ class Sampler:
             depths.append(depth[inside])
             at += len(depth)
         keys, all_depths = join_keys(kept), np.concatenate(depths)
-        order = keys.order()
+        order = np.arange(len(all_depths))[keys.order()]
         classes = np.split(order, np.cumsum(np.bincount(keys.labels))[:-1])
         chosen = np.concatenate(
             [_shallowest(rows, all_depths, quota) for rows, quota in zip(classes, self.quotas, strict=False)]

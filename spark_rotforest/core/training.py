@@ -78,7 +78,7 @@ class _BatchStore:
     def keys(self) -> Iterator[Keys]:
         yield self._keys
 
-    def features(self, places: np.ndarray) -> np.ndarray:
+    def features(self, places: np.ndarray | slice) -> np.ndarray:
         return self._encoder.encode(self._batch.table, self._batch.order[places])
 
 

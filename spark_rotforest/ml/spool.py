@@ -35,12 +35,15 @@ class Spool:
         self._n_columns, self._weighted, self._lock = n_columns, weighted, threading.Lock()
         self._record, self._keys, self._features = _record(n_columns, n_values), scratch_file(), scratch_file()
 
+        self._n_rows = 0
+
     def close(self) -> None:
         self._keys.close()
         self._features.close()
 
     def add(self, cells: pa.Array) -> None:
         records = np.frombuffer(from_cells(cells), self._record)
+        self._n_rows += len(records)
         self._keys.write(records["key"].tobytes())
         self._features.write(np.ascontiguousarray(records["features"]).data)
 
@@ -49,7 +52,8 @@ class Spool:
             labels, hashes, weights, values = (piece[name].copy() for name in Keys._fields)
             yield Keys(labels, hashes, weights if self._weighted else None, values if values.size else None)
 
-    def features(self, places: np.ndarray) -> np.ndarray:
+    def features(self, places: np.ndarray | slice) -> np.ndarray:
+        places = np.arange(self._n_rows)[places] if isinstance(places, slice) else places
         features, targets, at = np.empty((len(places), self._n_columns), np.float32), np.argsort(places), 0
         ascending, row = places[targets], np.dtype((np.void, 4 * self._n_columns))
         for piece in self._read(self._features, row):

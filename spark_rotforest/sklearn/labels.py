@@ -78,7 +78,7 @@ def read_classes(y: Any, what: str) -> Labels:
     y = column_or_1d(y.to_numpy(zero_copy_only=False) if isinstance(y, pa.Array) else y, warn=True)
     places, classes = pd.factorize(y, sort=True)
     refuse_bad_rows(int((places < 0).sum()), what, 0, "")
-    return Labels(plain_classes(classes, what), places)
+    return Labels(plain_classes(classes, what), places.astype(np.uint16))
 
 
 def _label_columns(y: Any, schema: Schema, is_fitted: bool) -> tuple[list[str] | None, list[pa.Array], bool]:

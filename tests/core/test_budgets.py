@@ -10,6 +10,7 @@ from support import blobs, fit
 
 from spark_rotforest import InputError
 from spark_rotforest.core import sampling, tree
+from spark_rotforest.core.batch import canonical_order
 from spark_rotforest.core.rows import Keys
 from spark_rotforest.core.sampling import Lottery, choose_sampler
 
@@ -106,3 +107,9 @@ def test_the_default_leaf_cap_bounds_bytes_and_says_so(monkeypatch, caplog, n_cl
     assert 15_000 < min(sizes) <= max(sizes) <= 20_000
     assert "the leaf cap cut back 5 tree(s)" in caplog.text
     assert "cut back 5" in str(model.describe())
+
+
+def test_rows_are_ordered_even_where_hashes_differ_only_in_their_low_bits():
+    random = np.random.default_rng(0)
+    hashes, labels = random.integers(3000, size=500, dtype=np.uint64), random.integers(3, size=500, dtype=np.uint16)
+    np.testing.assert_array_equal(canonical_order(labels, hashes, None), np.lexsort((hashes, labels)))

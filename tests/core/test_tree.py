@@ -198,3 +198,18 @@ def test_training_rows_reach_the_leaves_that_they_grew_in(size):
     y = random.integers(2, size=len(X))
     model = fit(X, y, n_estimators=2, n_features_per_subset=size, leaf_smoothing=0)
     np.testing.assert_array_equal(model.predict_proba(X)[:, 1], y)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_row_scores_the_same_alone_as_in_a_batch(seed):
+    """Batches rotate whole strips first, and single rows project as they go."""
+    random = np.random.default_rng(seed)
+    X, y = blobs(int(random.integers(33, 700)), int(random.integers(5, 40)), seed=seed)
+    model = fit(X.round(1), y, n_features_per_subset=seed + 1, max_depth=[None, 1, 0][seed % 3])
+    np.testing.assert_array_equal(model.apply(X.round(1)), [model.apply(row[None])[0] for row in X.round(1)])
+
+
+def test_pruning_counts_a_heavy_row_as_many():
+    X, y = np.arange(40.0)[:, None], np.arange(40) >= 39
+    X[39], heavy = 19.5, np.where(y, 1, 0.1)
+    assert [len(grow(X, y, weights, pruning_confidence=0.25).splits) for weights in (None, heavy)] == [0, 2]

@@ -53,10 +53,11 @@ def add_steps(
             split = tree.splits[node]
             goes_right = project(features, row, axes, split.axis) > split.threshold
             child = _place(split.children[signed(goes_right)], n_splits)
-            for output in range(values.shape[1]):
-                step = values[child, output] - values[node, output]
-                for term in range(owners.shape[1]):
-                    steps[row, owners[split.axis, term], output] += step * shares[split.axis, term]
+            before, after = values[node], values[child]
+            for term in range(owners.shape[1]):
+                sums, share = steps[row, owners[split.axis, term]], shares[split.axis, term]
+                for output in range(len(sums)):
+                    sums[output] += (after[output] - before[output]) * share
             node = child
 
 
