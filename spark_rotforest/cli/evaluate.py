@@ -9,7 +9,7 @@ from spark_rotforest.cli.tables.preparation import read_labelled
 from spark_rotforest.cli.tables.writing import overlaps, refuse_overlap, replace_file
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.ml.hadoop import HadoopPath
-from spark_rotforest.ml.stages import ForestModel
+from spark_rotforest.ml.model import ForestModel
 
 
 def run(settings: Settings) -> None:

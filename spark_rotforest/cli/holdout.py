@@ -11,7 +11,7 @@ from spark_rotforest.analysis.report import figure
 from spark_rotforest.cli.progress import log
 from spark_rotforest.core.schema import Task
 from spark_rotforest.ml.columns import named
-from spark_rotforest.ml.stages import ForestEstimator
+from spark_rotforest.ml.estimator import ForestEstimator
 
 # The side fit and its test draw on about this many rows, however large the table.
 _SIDE_FIT_ROWS = 100_000

@@ -20,8 +20,8 @@ from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.schema import quote_all
 from spark_rotforest.ml import producers
 from spark_rotforest.ml.hadoop import HadoopPath
+from spark_rotforest.ml.model import ForestModel
 from spark_rotforest.ml.scoring import Producer, score
-from spark_rotforest.ml.stages import ForestModel
 
 
 def run(settings: Settings) -> None:

@@ -12,11 +12,11 @@ from spark_rotforest.core.forest import Forest
 from spark_rotforest.core.saving.files import check_destination
 from spark_rotforest.core.schema import Task, quote_all
 from spark_rotforest.ml.classification import RotationBoostClassifier, RotationForestClassifier
+from spark_rotforest.ml.estimator import ForestEstimator
 from spark_rotforest.ml.hadoop import HadoopFolder
 from spark_rotforest.ml.multilabel import RotationForestMultiLabelClassifier
 from spark_rotforest.ml.params import SPARK_NAME
 from spark_rotforest.ml.regression import LocalLinearForestRegressor, RotationForestRegressor
-from spark_rotforest.ml.stages import ForestEstimator
 
 _PLAIN = (RotationForestClassifier, RotationForestRegressor, RotationForestMultiLabelClassifier)
 

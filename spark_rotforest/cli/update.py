@@ -8,8 +8,8 @@ from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.saving.files import check_destination
 from spark_rotforest.core.schema import quote_all
 from spark_rotforest.ml.hadoop import HadoopFolder
+from spark_rotforest.ml.model import ForestModel, OnlineModel
 from spark_rotforest.ml.params import SPARK_NAME
-from spark_rotforest.ml.stages import ForestModel, OnlineModel
 
 
 def run(settings: Settings) -> None:

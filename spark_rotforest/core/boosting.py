@@ -60,12 +60,8 @@ class RotBoost:
             if beats_chance := odds > 1 + 1e-9:
                 vote = self._options.learning_rate * math.log(odds)
                 votes.append((vote, _one_entry_a_leaf(tree, verdicts, np.ones(len(verdicts)))))
-                weights, n_capped, run = (
-                    np.where(is_wrong, weights, weights / math.exp(vote)),
-                    n_capped + is_capped,
-                    run + 1,
-                )
-                weights /= weights.max()
+                weights = np.where(is_wrong, weights, weights / math.exp(vote))
+                weights, n_capped, run = weights / weights.max(), n_capped + is_capped, run + 1
             is_stuck = not beats_chance or not error
             if self.redraws and (is_stuck or run * run >= n_rounds):
                 weights, run = self._weights * -np.log(uniforms(redraw_seed, len(weights))), 0

@@ -101,7 +101,7 @@ def blocks(n_rows: int, width: int) -> list[slice]:
 
 def walk(kernel: Callable[..., None], features: np.ndarray, grove: Grove, *results: np.ndarray) -> None:
     """Run a scoring kernel on one block of encoded rows."""
-    kernel(features, grove, allocate_walker(*features.shape, bool(len(grove.steps))), *results)
+    kernel(features, grove, allocate_walker(features, bool(len(grove.steps))), *results)
 
 
 def leaves_reached(features: np.ndarray, grove: Grove) -> np.ndarray:

@@ -98,11 +98,14 @@ def check_outputs(count: int) -> None:
         )
 
 
-def refuse_bad_rows(n_missing_labels: int, label: str, n_bad_weights: int, weight: str) -> None:
-    if n_missing_labels:
-        raise InputError(f"{label} is null or NaN in {n_missing_labels:,} row(s). Fill in or drop those rows.")
-    if n_bad_weights:
+def refuse_missing_labels(count: int, what: str) -> None:
+    if count:
+        raise InputError(f"{what} is null or NaN in {count:,} row(s). Fill in or drop those rows.")
+
+
+def refuse_bad_weights(count: int, what: str) -> None:
+    if count:
         raise InputError(
-            f"{weight} is negative, null, NaN or infinite in {n_bad_weights:,} row(s). "
+            f"{what} is negative, null, NaN or infinite in {count:,} row(s). "
             "Give every row a finite weight of zero or more."
         )

@@ -38,7 +38,7 @@ class Table:
     def dense(self) -> np.ndarray:
         """Writable row-major float64: the one layout for which kernels are compiled. It may be the user's own array."""
         if len(self.parts) == 1 and isinstance(self.parts[0], np.ndarray):
-            return np.require(self.parts[0], np.float64, "CAWE")
+            return np.require(self.parts[0], np.float64, ["C", "A", "W", "E"])
         cells, at = np.empty((len(self), self.width)), 0
         for part in self.parts:
             cells[:, at : at + part.shape[1]] = part if isinstance(part, np.ndarray) else part.toarray()

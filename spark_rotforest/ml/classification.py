@@ -15,10 +15,11 @@ from spark_rotforest.core import relatives
 from spark_rotforest.core.forest import Forest
 from spark_rotforest.core.target import ClassTarget
 from spark_rotforest.ml import producers
+from spark_rotforest.ml.estimator import ForestEstimator, fits
+from spark_rotforest.ml.model import OnlineModel, Output
 from spark_rotforest.ml.params import HasContributionsCol
 from spark_rotforest.ml.scoring import Producer
 from spark_rotforest.ml.slots import make_slots
-from spark_rotforest.ml.stages import ForestEstimator, OnlineModel, Output, fits
 
 
 class _ClassificationModel(HasContributionsCol, OnlineModel, ProbabilisticClassificationModel):

@@ -13,10 +13,11 @@ from spark_rotforest.core import relatives
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.target import LabelSetTarget, check_thresholds_fit
 from spark_rotforest.ml import producers
+from spark_rotforest.ml.estimator import ForestEstimator, fits
+from spark_rotforest.ml.model import OnlineModel, Output
 from spark_rotforest.ml.params import HasContributionsCol, HasLabelCols
 from spark_rotforest.ml.scoring import Producer
 from spark_rotforest.ml.slots import as_predictions
-from spark_rotforest.ml.stages import ForestEstimator, OnlineModel, Output, fits
 
 
 class _MultiLabelParams(HasContributionsCol, HasLabelCols, HasProbabilityCol, HasThresholds):

@@ -11,7 +11,7 @@ from spark_rotforest.core.saving.files import check_destination, load_forest, sa
 from spark_rotforest.ml import compat
 
 if TYPE_CHECKING:
-    from spark_rotforest.ml.stages import ForestModel as Model
+    from spark_rotforest.ml.model import ForestModel as Model
 
 
 class EstimatorWriter(DefaultParamsWriter):

@@ -10,9 +10,10 @@ from pyspark.sql import Column
 from spark_rotforest.core import relatives
 from spark_rotforest.core.target import NumberTarget
 from spark_rotforest.ml import producers
+from spark_rotforest.ml.estimator import ForestEstimator, fits
+from spark_rotforest.ml.model import ForestModel, OnlineModel, Output
 from spark_rotforest.ml.params import HasContributionsCol, HasLabelCols, add_param
 from spark_rotforest.ml.scoring import Producer
-from spark_rotforest.ml.stages import ForestEstimator, ForestModel, OnlineModel, Output, fits
 
 
 class _HasSpreadCol(HasContributionsCol, HasLabelCols):

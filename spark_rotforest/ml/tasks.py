@@ -15,7 +15,14 @@ from pyspark import TaskContext
 from spark_rotforest.core.batch import Batch, count_bad_weights, make_batch
 from spark_rotforest.core.cells import read_numbers, read_table
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.labels import Labels, check_classes, count_missing, read_labels, refuse_bad_rows
+from spark_rotforest.core.labels import (
+    Labels,
+    check_classes,
+    count_missing,
+    read_labels,
+    refuse_bad_weights,
+    refuse_missing_labels,
+)
 from spark_rotforest.core.plan import Plan
 from spark_rotforest.core.rows import EncodedRows
 from spark_rotforest.core.sampling import Lottery
@@ -64,7 +71,8 @@ class Report:
     def refuse_mistakes(self, schema: Schema, weight: str | None) -> None:
         if self.error:
             raise self.error
-        refuse_bad_rows(self.n_missing_labels, schema.label_text, self.n_bad_weights, f"The weight {weight!r}")
+        refuse_missing_labels(self.n_missing_labels, schema.label_text)
+        refuse_bad_weights(self.n_bad_weights, f"The weight {weight!r}")
 
 
 def task_threads() -> int:

@@ -13,7 +13,14 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from spark_rotforest.core.batch import Batch, count_bad_weights, make_batch
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.labels import Labels, check_classes, count_missing, read_labels, refuse_bad_rows
+from spark_rotforest.core.labels import (
+    Labels,
+    check_classes,
+    count_missing,
+    read_labels,
+    refuse_bad_weights,
+    refuse_missing_labels,
+)
 from spark_rotforest.core.schema import Schema, Task, require_columns
 from spark_rotforest.core.table import Table
 from spark_rotforest.sklearn.tables import as_frame, columns_of, from_pandas, names_of
@@ -44,11 +51,10 @@ def read_outcomes(
         else:
             default = [f"label_{place}" for place in range(len(arrays))] if arrays[1:] else [_name_of(y)]
             schema = replace(schema, labels=tuple(names or default), has_label_sets=is_sets)
-        refuse_bad_rows(count_missing(arrays), _spoken(schema), 0, "")
+        refuse_missing_labels(count_missing(arrays), _spoken(schema))
         labels = read_labels(arrays, schema)
     check_consistent_length(table.parts[0], labels.places)
     weights = None if sample_weight is None else _read_weights(sample_weight, len(table))
-    refuse_bad_rows(0, "", 0 if weights is None else count_bad_weights(weights), "sample_weight")
     return labels, weights, schema
 
 
@@ -77,42 +83,35 @@ def read_classes(y: Any, what: str) -> Labels:
         )
     y = column_or_1d(y.to_numpy(zero_copy_only=False) if isinstance(y, pa.Array) else y, warn=True)
     places, classes = pd.factorize(y, sort=True)
-    refuse_bad_rows(int((places < 0).sum()), what, 0, "")
+    refuse_missing_labels(int((places < 0).sum()), what)
     return Labels(plain_classes(classes, what), places.astype(np.uint16))
 
 
 def _label_columns(y: Any, schema: Schema, is_fitted: bool) -> tuple[list[str] | None, list[pa.Array], bool]:
     """The columns' names if they have any, the columns, and whether the one column holds lists of labels."""
-    y, may_be_sets = as_frame(y.toarray() if sparse.issparse(y) else y), schema.task == Task.MULTILABEL
-    names = (
-        names_of(y)
-        if any(isinstance(name, str) for name in getattr(y, "column_names", getattr(y, "columns", ())))
-        else None
-    )
-    if names_of(y) is not None:
-        require_columns(names or [], names or [], "y")
-        arrays = columns_of(y)
+    y, may_be_sets, names = as_frame(y.toarray() if sparse.issparse(y) else y), schema.task == Task.MULTILABEL, None
+    if (found := names_of(y)) is not None:
+        require_columns(found, found, "y")
+        arrays, names = columns_of(y), None if found == list(map(str, range(len(found)))) else found
     elif isinstance(y, pa.Array | pa.ChunkedArray):
         arrays = columns_of(pa.table([y], ["y"]))
-    elif may_be_sets and not (
-        _is_indicator_matrix(y) and not (is_fitted and schema.has_label_sets and isinstance(y, list))
-    ):
+    elif may_be_sets and _lists_labels(y, is_fitted and schema.has_label_sets):
         arrays = [from_pandas(pd.Series([list(row) if isinstance(row, set) else row for row in y], name="y"))]
+    elif (matrix := np.asarray(y)).ndim == 1 and matrix.dtype == float:  # spares small fits the detour below
+        arrays = [pa.array(matrix)]
     else:
-        matrix = np.asarray(y)
-        is_plain = matrix.ndim == 1 and matrix.dtype == float  # spares small fits the detour
-        arrays = [pa.array(matrix)] if is_plain else columns_of(pd.DataFrame(matrix).infer_objects())
+        arrays = columns_of(pd.DataFrame(matrix).infer_objects())
     if not arrays:
         raise InputError("y has no columns. Give it one for each label or target.")
     return names, arrays, may_be_sets and len(arrays) == 1 and hasattr(arrays[0], "value_lengths")
 
 
-def _is_indicator_matrix(y: Any) -> bool:
-    """Lists of 0 and 1 that are equally long count as one too."""
+def _lists_labels(y: Any, is_expected: bool) -> bool:
+    """Unless such lists are expected, equally long lists of 0 and 1 count as a matrix."""
     if not isinstance(y, list | tuple):
-        return np.ndim(y) == 2
+        return np.ndim(y) != 2
     rows = [row for row in y if isinstance(row, list | tuple | np.ndarray)]
-    return len(rows) == len(y) and len(set(map(len, rows))) == 1 and bool(np.isin(rows, [0, 1]).all())
+    return is_expected or len(rows) < len(y) or len(set(map(len, rows))) > 1 or not np.isin(rows, [0, 1]).all()
 
 
 def _matched(names: list[str] | None, arrays: list[pa.Array], is_sets: bool, schema: Schema) -> list[pa.Array]:
@@ -145,4 +144,6 @@ def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         raise InputError(
             f"sample_weight has shape {weights.shape}, but there are {n_rows} rows. Give one weight a row."
         )
-    return np.broadcast_to(weights, n_rows).copy()
+    weights = np.broadcast_to(weights, n_rows).copy()
+    refuse_bad_weights(count_bad_weights(weights), "sample_weight")
+    return weights

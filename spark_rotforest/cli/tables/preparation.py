@@ -23,7 +23,7 @@ from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.schema import Column, Kind, Schema, Task
 from spark_rotforest.ml.columns import fields_of, kind_of, named
 from spark_rotforest.ml.hadoop import HadoopPath
-from spark_rotforest.ml.stages import ForestModel
+from spark_rotforest.ml.model import ForestModel
 
 _TYPES = {
     Kind.NUMBER: T.DoubleType(),

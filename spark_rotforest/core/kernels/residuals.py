@@ -9,7 +9,7 @@ from spark_rotforest.core.kernels.jit import helper
 from spark_rotforest.core.kernels.lanes import COUNT_BITS
 from spark_rotforest.core.kernels.workspace import Slate
 
-PACKED_BLOCK = 1 << COUNT_BITS - 1
+PACKED_BLOCK = 1 << (COUNT_BITS - 1)
 
 _LEAST_SPREAD = 1e-30
 

@@ -15,7 +15,7 @@ STEP = np.dtype([("threshold", "<f4"), ("route", "<u4")])  # the left child's pl
 _LEVELS = 4  # between sweeps that drop the rows that have arrived
 _AXIS_BITS = 10
 _MOST_TERMS = 1 << _AXIS_BITS
-_MOST_SPLITS = 1 << 31 - _AXIS_BITS
+_MOST_SPLITS = 1 << (31 - _AXIS_BITS)
 _TERMS_A_LEVEL = 64  # rotating a row on this many terms costs what it saves at one level
 
 
@@ -26,7 +26,8 @@ class Walker(NamedTuple):
     rotated: np.ndarray  # float32 (axes, STRIP)
 
 
-def allocate_walker(n_rows: int, n_columns: int, has_steps: bool) -> Walker:
+def allocate_walker(features: np.ndarray, has_steps: bool) -> Walker:
+    n_rows, n_columns = features.shape
     n_strips = -(-n_rows // STRIP) if has_steps and n_columns <= _MOST_TERMS else 0
     scratch = aligned_empty((n_strips * n_columns + _MOST_TERMS) * STRIP) if n_strips else np.empty(0, np.float32)
     strips, rotated = scratch[_MOST_TERMS * STRIP :], scratch[: _MOST_TERMS * STRIP]
@@ -109,7 +110,7 @@ def _descend_rotated(rotated: np.ndarray, steps: np.ndarray, links: np.ndarray, 
 
 
 @helper
-def _link_or_place(steps: np.ndarray, at: int) -> int:
+def _link_or_place(steps: np.ndarray, at: int) -> np.int32:
     threshold = np.float32(steps[at].threshold)
     return threshold.view(np.int32) if np.isnan(threshold) else np.int32(at)
 

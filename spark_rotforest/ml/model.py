@@ -1,4 +1,4 @@
-"""What every Spark ML estimator and model does."""
+"""What every Spark ML model does."""
 
 import json
 from abc import abstractmethod
@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from inspect import Parameter, Signature
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
-from pyspark.ml.base import PredictionModel, Predictor
+from pyspark.ml.base import PredictionModel
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.linalg import DenseVector
-from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable, MLReadable, MLWritable
+from pyspark.ml.util import MLReadable, MLWritable
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
@@ -30,16 +29,15 @@ from spark_rotforest.core.schema import Schema, require_columns
 from spark_rotforest.core.table import Table
 from spark_rotforest.core.vectors import to_arrow_vectors
 from spark_rotforest.ml import producers
-from spark_rotforest.ml.columns import fields_of, infer_schema
+from spark_rotforest.ml.columns import fields_of
 from spark_rotforest.ml.evaluation import evaluate
 from spark_rotforest.ml.params import SPARK_NAME, ForestParams, add_option_params
-from spark_rotforest.ml.persistence import EstimatorWriter, ModelReader, ModelWriter
+from spark_rotforest.ml.persistence import ModelReader, ModelWriter
 from spark_rotforest.ml.scoring import Producer, score
 from spark_rotforest.ml.training import train
 
 # The Param that names an output column, its content and its metadata.
 Output = tuple[str, Column, dict[str, Any]]
-Stage = TypeVar("Stage", bound="type[ForestEstimator]")
 
 
 class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
@@ -214,46 +212,3 @@ class OnlineModel(ForestModel):
         model._resetUid(self.uid)._set(**changed._column_params()).class_thresholds()
         model.spelling = self.spelling
         return model
-
-
-class ForestEstimator(ForestParams, Predictor, DefaultParamsWritable, DefaultParamsReadable):
-    _model: ClassVar[type[ForestModel]]
-
-    def __init__(self, **params: Any) -> None:
-        super().__init__()
-        self._set(**params)
-
-    def setParams(self, **params: Any) -> Self:
-        return self._set(**params)
-
-    def setWeightCol(self, value: str) -> Self:
-        return self._set(weightCol=value)
-
-    def write(self) -> EstimatorWriter:
-        return EstimatorWriter(self)
-
-    def _fit(self, dataset: DataFrame) -> Any:
-        options, names, labels = self._options(), self._columns("featuresCol"), self._columns("labelCol")
-        order = next_order(None, options, options.n_estimators)
-        for label in set(names) & set(labels):
-            raise InputError(f"The label {label!r} is among the features. Leave it out of featuresCols.")
-        schema = infer_schema(dataset, names, self.isDefined("featuresCols"), labels, self.relative.task)
-        forest = train(dataset, schema, self._value("weightCol"), order)
-        model = self._model(forest, fields_of(dataset, labels)[0].metadata.get("ml_attr"))
-        model = self._copyValues(model._resetUid(self.uid))
-        model.class_thresholds()
-        return model
-
-
-def fits(model: type[ForestModel]) -> Callable[[Stage], Stage]:
-    """Give an estimator its model's Params, with setters, and a signature that lists them."""
-
-    def declare(cls: Stage) -> Stage:
-        cls._model, cls.relative = model, model.relative
-        add_option_params(cls, cls.relative, settable=True)
-        plain = cls()
-        parameters = [Parameter(p.name, Parameter.KEYWORD_ONLY, default=plain._value(p.name)) for p in plain.params]
-        cls.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-        return cls
-
-    return declare

@@ -1,0 +1,62 @@
+"""What every Spark ML estimator does."""
+
+from collections.abc import Callable
+from inspect import Parameter, Signature
+from typing import Any, ClassVar, Self, TypeVar
+
+from pyspark.ml.base import Predictor
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
+from pyspark.sql import DataFrame
+
+from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.online import next_order
+from spark_rotforest.ml.columns import fields_of, infer_schema
+from spark_rotforest.ml.model import ForestModel
+from spark_rotforest.ml.params import ForestParams, add_option_params
+from spark_rotforest.ml.persistence import EstimatorWriter
+from spark_rotforest.ml.training import train
+
+Stage = TypeVar("Stage", bound="type[ForestEstimator]")
+
+
+class ForestEstimator(ForestParams, Predictor, DefaultParamsWritable, DefaultParamsReadable):
+    _model: ClassVar[type[ForestModel]]
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__()
+        self._set(**params)
+
+    def setParams(self, **params: Any) -> Self:
+        return self._set(**params)
+
+    def setWeightCol(self, value: str) -> Self:
+        return self._set(weightCol=value)
+
+    def write(self) -> EstimatorWriter:
+        return EstimatorWriter(self)
+
+    def _fit(self, dataset: DataFrame) -> Any:
+        options, names, labels = self._options(), self._columns("featuresCol"), self._columns("labelCol")
+        order = next_order(None, options, options.n_estimators)
+        for label in set(names) & set(labels):
+            raise InputError(f"The label {label!r} is among the features. Leave it out of featuresCols.")
+        schema = infer_schema(dataset, names, self.isDefined("featuresCols"), labels, self.relative.task)
+        forest = train(dataset, schema, self._value("weightCol"), order)
+        model = self._model(forest, fields_of(dataset, labels)[0].metadata.get("ml_attr"))
+        model = self._copyValues(model._resetUid(self.uid))
+        model.class_thresholds()
+        return model
+
+
+def fits(model: type[ForestModel]) -> Callable[[Stage], Stage]:
+    """Give an estimator its model's Params, with setters, and a signature that lists them."""
+
+    def declare(cls: Stage) -> Stage:
+        cls._model, cls.relative = model, model.relative
+        add_option_params(cls, cls.relative, settable=True)
+        plain = cls()
+        parameters = [Parameter(p.name, Parameter.KEYWORD_ONLY, default=plain._value(p.name)) for p in plain.params]
+        cls.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        return cls
+
+    return declare
