@@ -75,11 +75,11 @@ def _all_folds(
         protocol.methods(),
         ENGINE_DIGEST,
     )
-    key = hashlib.sha256(repr(identity).encode()).hexdigest()[:24]
+    folder = "folds/" + hashlib.sha256(repr(identity).encode()).hexdigest()[:24]
     done: dict[int, Any] = {}
-    for file in store.names("folds") if store else ():
-        if store and file.startswith(key):
-            done |= _read_folds(store, f"folds/{file}")
+    for file in store.names(folder) if store else ():
+        if store and file.startswith("part-"):
+            done |= _read_folds(store, f"{folder}/{file}")
     numbers = range(protocol.n_repeats * protocol.n_folds)
     pending, size = [number for number in numbers if number not in done], 4 * n_workers
     log.info(f"{name}: {len(pending):,} of {len(numbers):,} folds to run")
@@ -87,7 +87,7 @@ def _all_folds(
         start, (step, pending) = time.monotonic(), (pending[:size], pending[size:])
         results = dict(zip(step, run(problem, protocol, step), strict=True))
         if store:
-            store.write(f"folds/{key}-{step[0]}.json", json.dumps(results).encode())
+            store.write(f"{folder}/part-{step[0]}.json", json.dumps(results).encode())
         done |= results
         size = n_workers * max(int(size / n_workers * _SECONDS_A_STEP / max(time.monotonic() - start, 0.01)), 1)
     return [done[number] for number in numbers]

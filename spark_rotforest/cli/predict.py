@@ -21,7 +21,8 @@ from spark_rotforest.core.schema import quote_all
 from spark_rotforest.ml import producers
 from spark_rotforest.ml.hadoop import HadoopPath
 from spark_rotforest.ml.model import ForestModel
-from spark_rotforest.ml.scoring import Producer, score
+from spark_rotforest.ml.producers import Producer
+from spark_rotforest.ml.scoring import score
 
 
 def run(settings: Settings) -> None:

@@ -33,7 +33,8 @@ from spark_rotforest.ml.columns import fields_of
 from spark_rotforest.ml.evaluation import evaluate
 from spark_rotforest.ml.params import SPARK_NAME, ForestParams, add_option_params
 from spark_rotforest.ml.persistence import ModelReader, ModelWriter
-from spark_rotforest.ml.scoring import Producer, score
+from spark_rotforest.ml.producers import Producer
+from spark_rotforest.ml.scoring import score
 from spark_rotforest.ml.training import train
 
 # The Param that names an output column, its content and its metadata.

@@ -16,7 +16,7 @@ from spark_rotforest.ml import producers
 from spark_rotforest.ml.estimator import ForestEstimator, fits
 from spark_rotforest.ml.model import OnlineModel, Output
 from spark_rotforest.ml.params import HasContributionsCol, HasLabelCols
-from spark_rotforest.ml.scoring import Producer
+from spark_rotforest.ml.producers import Producer
 from spark_rotforest.ml.slots import as_predictions
 
 

@@ -13,6 +13,7 @@ from spark_rotforest.core.target import NumberTarget, Thresholds, best_classes, 
 from spark_rotforest.ml.slots import Slots
 
 Fields = dict[str, Any]  # vectors, matrices or Arrow arrays, with an entry for each row
+Producer = Callable[[Forest, Table, int], Fields]
 
 
 def classes(slots: Slots, thresholds: Thresholds, forest: Forest, table: Table, n_threads: int) -> Fields:

@@ -13,7 +13,7 @@ from spark_rotforest.ml import producers
 from spark_rotforest.ml.estimator import ForestEstimator, fits
 from spark_rotforest.ml.model import ForestModel, OnlineModel, Output
 from spark_rotforest.ml.params import HasContributionsCol, HasLabelCols, add_param
-from spark_rotforest.ml.scoring import Producer
+from spark_rotforest.ml.producers import Producer
 
 
 class _HasSpreadCol(HasContributionsCol, HasLabelCols):

@@ -8,6 +8,7 @@ from sklearn.inspection import permutation_importance
 from support import blobs, fit, raw_problem, raw_table
 
 from spark_rotforest.analysis import sample
+from spark_rotforest.core import sampling
 from spark_rotforest.core.sampling import Lottery
 from spark_rotforest.core.table import Table
 from spark_rotforest.sklearn import (
@@ -58,6 +59,7 @@ def test_a_rare_class_and_a_rare_value_are_not_sampled_away(monkeypatch):
 
 def test_copies_in_many_partitions_are_sampled_independently(monkeypatch):
     monkeypatch.setattr(sample, "MOST_ROWS", 400)
+    monkeypatch.setattr(sampling, "_TABLE_SLOTS", 1024)
     X = np.repeat(np.arange(8.0), 20)[:, None]
     forest, samples = RotationForestRegressor(1).fit(X, X[:, 0]).forest_, []
     for partition in range(100):

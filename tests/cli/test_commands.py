@@ -46,7 +46,7 @@ def test_train_and_predict_match_the_local_estimator(rotforest, extension, read)
 def test_the_holdout_is_unseen_and_the_model_sees_every_row(rotforest):
     TABLE.assign(kind=np.random.default_rng(0).integers(2, size=300)).to_csv("in.csv", index=False)
     accuracy, n_test, n_fit = re.search(
-        r"accuracy: ([\d.]+)% on (\d+) rows.* on (\d+) others", rotforest(TRAIN, "--holdout=0.3")
+        r"accuracy: ([\d.]+)% .* on (\d+) rows.* on (\d+) others", rotforest(TRAIN, "--holdout=0.3")
     ).groups()
     assert 35 < float(accuracy) < 65
     assert int(n_test) + int(n_fit) == load("model").forest_.provenance.n_rows == 300
@@ -82,7 +82,7 @@ def test_flags_override_the_file_and_columns_can_be_set_aside(rotforest, tmp_pat
         ("--num-trees 0", "--num-trees must be"),
         ("--num-tres 3", "unrecognized"),
         ("--holdout 1", "--holdout must be"),
-        ("--label x0 --exclude kind", "continuous"),
+        ("--label x0 --task classification", "predicts one column"),
         ("--config in.csv", "not valid TOML"),
         ("--config absent.toml", "absent.toml"),
         ("--model in.csv --overwrite", "not a saved forest"),

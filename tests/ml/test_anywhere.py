@@ -6,9 +6,18 @@ from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.evaluation import MulticlassClassificationEvaluator
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 from pyspark.sql import functions as F
-from support import blobs, fit, probabilities, raw_table, vector_frame
+from support import assert_close, blobs, fit, probabilities, raw_table, vector_frame
 
-from spark_rotforest import InputError, RotationForestClassificationModel, RotationForestClassifier, load
+import spark_rotforest.sklearn as local
+from spark_rotforest import (
+    InputError,
+    RotationForestClassificationModel,
+    RotationForestClassifier,
+    RotationForestRegressor,
+    compare,
+    load,
+)
+from spark_rotforest.core import members
 from spark_rotforest.ml import shipping, training
 from spark_rotforest.ml.routing import task_addresses
 
@@ -45,10 +54,27 @@ def test_raw_columns_past_the_row_budget(spark, tmp_path):
 
 def test_what_is_too_large_for_one_message_goes_in_pieces_or_as_a_file(frame, monkeypatch):
     monkeypatch.setattr(training, "FETCH_BYTES", 1500)
-    monkeypatch.setattr(training, "largest_tree_bytes", lambda *_: 600)
+    monkeypatch.setattr(members, "largest_tree_bytes", lambda *_: 600)
     monkeypatch.setattr(shipping, "LARGEST_IN_CLOSURE", 0)
     model = RotationForestClassifier(numTrees=5).fit(frame)
     np.testing.assert_array_equal(probabilities(model.transform(frame)), EXPECTED)
+
+
+def test_a_regressor_updates_explains_and_evaluates(frame):
+    model = RotationForestRegressor(numTrees=3, spreadCol="spread", contributionsCol="why").fit(frame).update(frame)
+    twin = local.RotationForestRegressor(3, random_state=0).fit(X, y).partial_fit(X, y)
+    rows = model.transform(frame).collect()
+    np.testing.assert_array_equal([(row.prediction, row.spread) for row in rows], np.transpose(twin.predict(X, True)))
+    assert rows[0].why.base + sum(rows[0].why.columns.values()) == pytest.approx(rows[0].prediction)
+    assert_close(model.evaluate(frame).to_dict(), twin.evaluate(X, y).to_dict())
+
+
+def test_a_comparison_keeps_its_folds(frame, tmp_path):
+    settings = {"n_repeats": 1, "n_folds": 2, "n_trees": 2}
+    expected = local.compare({"blobs": (X, y)}, **settings).to_dict()
+    for _ in range(2):
+        assert compare({"blobs": frame}, checkpoint=str(tmp_path), **settings).to_dict() == expected
+    assert len(list(tmp_path.glob("folds/*/part-*"))) == 1
 
 
 def test_each_address_reaches_its_own_task(spark):

@@ -179,7 +179,7 @@ def test_a_large_model_travels_as_a_mapped_file(model, frame, monkeypatch):
 
 def test_workers_import_nothing_heavy():
     script = (
-        "import sys, spark_rotforest.ml.tasks, spark_rotforest.ml.scoring;"
+        "import sys, spark_rotforest.ml.analysis_tasks, spark_rotforest.ml.scoring_task;"
         "assert not {'sklearn', 'matplotlib', 'pyspark.ml'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
