@@ -51,7 +51,8 @@ def shapes() -> Iterator[tuple[str, int, Any, np.ndarray]]:
         (5_000_000, 10, 2),
     ):
         X, outputs = teacher(n_rows, n_columns, n_classes)
-        yield f"{n_rows:,} x {n_columns:,}, {n_classes} classes", 2 if n_rows > 10**6 else 10, X, outputs.argmax(axis=1)
+        classes, y = np.unique(outputs.argmax(axis=1), return_inverse=True)  # some outputs never win
+        yield f"{n_rows:,} x {n_columns:,}, {len(classes)} classes", 2 if n_rows > 10**6 else 10, X, y
     X = sparse.random_array((20_000, 2000), density=0.01, format="csr", rng=0)
     yield "20,000 x 2,000, 1% filled", 10, X, (X[:, :200].sum(axis=1) > X[:, 200:400].sum(axis=1)).astype(int)
     yield "100,000 x 13 raw columns", 10, *mixed(100_000)

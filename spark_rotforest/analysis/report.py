@@ -24,7 +24,7 @@ _STYLE = """
 .rotforest svg{max-width:100%;height:auto}
 .rotforest table{border-collapse:collapse;font-size:14px;font-variant-numeric:tabular-nums}
 .rotforest th,.rotforest td{padding:3px 10px;text-align:right;border-bottom:1px solid #e8ecf1}
-.rotforest td{white-space:nowrap}
+.rotforest td{white-space:pre}
 .rotforest tr>:first-child{text-align:left;white-space:normal;overflow-wrap:break-word;max-width:320px}
 """
 
