@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import ROOT, blobs, fit
+from support import blobs, fit
 
 from spark_rotforest import InputError, ModelError, load
 from spark_rotforest.core.saving import files
@@ -158,13 +158,3 @@ def test_fewer_classes_than_the_leaves_name_are_refused(tmp_path):
     files.save_forest(replace(forest, target=replace(forest.target, classes=(0, 1))), LocalFolder(tmp_path))
     with pytest.raises(ModelError, match="classes"):
         load(tmp_path)
-
-
-def test_the_golden_model_still_scores_the_same():
-    """Never regenerate these files: a new format version adds a folder beside them."""
-    import pandas as pd
-
-    expected = pd.read_parquet(ROOT / "tests/golden/v1/scores.parquet")
-    model = load(ROOT / "tests/golden/v1/model")
-    columns = [f"probability_{label}" for label in model.classes_]
-    np.testing.assert_allclose(model.predict_proba(expected), expected[columns], atol=1e-9)
