@@ -18,14 +18,20 @@ def report_time(data: Path, folder: Path) -> None:
         local = RotationForestClassifier(n_trees, random_state=0, n_jobs=2).fit(split.X, split.y)
         local.save(folder / "model", overwrite=True)
         stage = spark_rotforest.RotationForestClassificationModel.load(str(folder / "model"))
-        faces = {
+        interfaces = {
             "scikit-learn": (partial(local.predict, split.X_test), partial(local.evaluate, split.X_test, split.y_test)),
             "Spark": (partial(accuracy, stage, frame), partial(stage.evaluate, frame)),
         }
-        for face, (score, evaluate) in faces.items():
+        for interface, (score, evaluate) in interfaces.items():
             scoring, report = timed(score, 2)[0], timed(lambda evaluate=evaluate: evaluate().to_html(), 2)[0]
             rows.append(
-                {"Face": face, "Trees": n_trees, "Score, s": scoring, "Report, s": report, "Ratio": report / scoring}
+                {
+                    "Interface": interface,
+                    "Trees": n_trees,
+                    "Score, s": scoring,
+                    "Report, s": report,
+                    "Ratio": report / scoring,
+                }
             )
     spark.stop()
     show(rows)

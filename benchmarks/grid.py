@@ -106,8 +106,8 @@ def _spark_frame(spark: Any, X: Any, y: np.ndarray, file: Path) -> tuple[Any, di
 
 def spark_shapes(data: Path, folder: Path) -> None:
     spark, rows = start_spark(), []
-    for place, (name, n_trees, X, y) in enumerate(shapes()):
-        frame, columns = _spark_frame(spark, X, y, folder / f"table{place}")
+    for index, (name, n_trees, X, y) in enumerate(shapes()):
+        frame, columns = _spark_frame(spark, X, y, folder / f"table{index}")
         ours = spark_rotforest.RotationForestClassifier(numTrees=n_trees, **columns)
         peers = {
             "MLlib": MllibForest(numTrees=n_trees, maxDepth=10),
@@ -116,7 +116,7 @@ def spark_shapes(data: Path, folder: Path) -> None:
         times = {}
         for who, estimator in {"ours": ours, **({} if columns else peers)}.items():  # the peers take no raw columns
             frame.count()
-            fit, model = timed(partial(estimator.fit, frame), 4, patience=20 if place == 0 else 4)
+            fit, model = timed(partial(estimator.fit, frame), 4, patience=20 if index == 0 else 4)
             times[who] = fit, _seconds(partial(accuracy, model, frame))
         row = {"Table": name, "Trees": n_trees}
         for at, title in enumerate(("Fit, s", "Score, s")):
@@ -130,28 +130,28 @@ def spark_shapes(data: Path, folder: Path) -> None:
     show(rows)
 
 
-def _problem(relative: str, n_rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _problem(spec: str, n_rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     X, outputs = teacher(n_rows, 20, 4)
     labels = {"multilabel": outputs > 0, "classifier": outputs[:, :1] > 0, "booster": outputs[:, :1] > 0}
-    return pd.DataFrame(X).add_prefix("x"), pd.DataFrame(labels.get(relative, outputs[:, :1]) * 1).add_prefix("y")
+    return pd.DataFrame(X).add_prefix("x"), pd.DataFrame(labels.get(spec, outputs[:, :1]) * 1).add_prefix("y")
 
 
 def estimators(data: Path, folder: Path) -> None:
     """With 10 trees, or one committee of 10 rounds."""
     spark, local_rows, spark_rows = start_spark(), [], []
-    for relative, Local in ESTIMATORS.items():
+    for spec, Local in ESTIMATORS.items():
         for n_rows in (200, 100_000):
-            (X, y), head = _problem(relative, n_rows), {"Estimator": Local.__name__, "Rows": f"{n_rows:,}"}
-            model = Local(1, n_rounds=10) if relative == "booster" else Local(10)
+            (X, y), head = _problem(spec, n_rows), {"Estimator": Local.__name__, "Rows": f"{n_rows:,}"}
+            model = Local(1, n_rounds=10) if spec == "booster" else Local(10)
             peer = (
                 RandomForestRegressor(10, max_features=1 / 3)
                 if "Regressor" in Local.__name__
                 else RandomForestClassifier(10)
             )
             local_rows.append(head | _local_row(model, X, y.squeeze(), peer, X, folder))
-            frame = _spark_frame(spark, X.join(y), np.zeros(n_rows), folder / f"{relative}{n_rows}")[0]
+            frame = _spark_frame(spark, X.join(y), np.zeros(n_rows), folder / f"{spec}{n_rows}")[0]
             labels = {"labelCols": list(y)} if y.shape[1] > 1 else {"labelCol": "y0"}
-            size = {"numTrees": 1, "numRounds": 10} if relative == "booster" else {"numTrees": 10}
+            size = {"numTrees": 1, "numRounds": 10} if spec == "booster" else {"numTrees": 10}
             stage = getattr(spark_rotforest, Local.__name__)(featuresCols=list(X), **labels, **size)
             spark_rows.append(head | _spark_row(stage, frame, str(folder / "stage")))
     spark.stop()
@@ -183,20 +183,20 @@ def commands(data: Path, folder: Path) -> None:
         return time.perf_counter() - start
 
     rows, special = [], {"booster": "--boosting rotboost", "local_linear": "--local-linear"}
-    for relative, n_rows in [
+    for spec, n_rows in [
         ("classifier", 200),
-        *((relative, 20_000) for relative in ESTIMATORS),
+        *((spec, 20_000) for spec in ESTIMATORS),
         ("classifier", 200_000),
     ]:
-        X, y = _problem(relative, n_rows)
+        X, y = _problem(spec, n_rows)
         X.join(y).to_csv(folder / "in.csv", index=False)
         common, row = (
             "--input in.csv --model model --overwrite",
-            {"Estimator": ESTIMATORS[relative].__name__, "Rows": f"{n_rows:,}"},
+            {"Estimator": ESTIMATORS[spec].__name__, "Rows": f"{n_rows:,}"},
         )
-        row["train, s"] = seconds(f"train {common} --label {' '.join(y)} {special.get(relative, '')}")
+        row["train, s"] = seconds(f"train {common} --label {' '.join(y)} {special.get(spec, '')}")
         row["predict, s"] = seconds(f"predict {common} --output out.csv")
-        if relative == "classifier":
+        if spec == "classifier":
             row["--explain, s"] = seconds(f"predict {common} --output out.csv --explain")
             row["evaluate, s"] = seconds(f"evaluate {common} --report report.html")
             row["describe, s"] = seconds("describe --model model")

@@ -18,7 +18,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from xgboost import XGBClassifier
 
-from spark_rotforest.analysis.impurity import node_values
+from spark_rotforest.analysis.inspection.impurity import node_values
 from spark_rotforest.sklearn import RotationForestClassifier
 
 MODELS = {"ours": RotationForestClassifier, "aeon": AeonForest, "forest": RandomForestClassifier}

@@ -42,16 +42,16 @@ def raw_columns(data: Path, folder: Path) -> None:
             X.assign(label=y).to_parquet(Path(scratch, "raw.parquet"), index=False, row_group_size=25_000)
             raw = spark.read.parquet(f"{scratch}/raw.parquet").repartition(2).cache()
             vectors = cached_vectors(spark, encoded, y, Path(scratch, "encoded.parquet")).repartition(2).cache()
-            faces = {
+            interfaces = {
                 "scikit-learn": (local_times(X, y), local_times(encoded, y)),
                 "Spark": (spark_times(raw, featuresCols=list(X)), spark_times(vectors)),
             }
-        for face, (times, plain) in faces.items():
+        for interface, (times, plain) in interfaces.items():
             ratios = times / plain
             rows.append(
                 {
                     "Table": name,
-                    "Face": face,
+                    "Interface": interface,
                     "Fit, s": times[0],
                     "vs encoded": ratios[0],
                     "Score, s": times[1],

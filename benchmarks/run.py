@@ -19,7 +19,7 @@ GROUPS = {
     "on_spark": ("spark_peers", "spark_small"),
     "grid": ("local_shapes", "spark_shapes", "estimators", "commands"),
     "explaining": ("report_time", "importance_agreement"),
-    "relatives": (
+    "estimators": (
         "classifiers",
         "adaboost",
         "regressors",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from spark_rotforest.core.errors import *  # noqa: F403
     from spark_rotforest.ml.classification import *  # noqa: F403
-    from spark_rotforest.ml.comparison import compare as compare
+    from spark_rotforest.ml.driver.comparison import compare as compare
     from spark_rotforest.ml.multilabel import *  # noqa: F403
     from spark_rotforest.ml.regression import *  # noqa: F403
     from spark_rotforest.sklearn import load as load
@@ -25,7 +25,7 @@ _HOMES = {
     "RotationForestRegressionModel": "ml.regression",
     "LocalLinearForestRegressor": "ml.regression",
     "LocalLinearForestRegressionModel": "ml.regression",
-    "compare": "ml.comparison",
+    "compare": "ml.driver.comparison",
     "load": "sklearn",
 }
 

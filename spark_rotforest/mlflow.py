@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from spark_rotforest.core.saving.files import save_forest
-from spark_rotforest.core.saving.folders import LocalFolder
+from spark_rotforest.core.model.saving.files import save_forest
+from spark_rotforest.core.model.saving.folders import LocalFolder
 from spark_rotforest.sklearn import load
 
 # This package is not listed: under its name an index might serve someone else's.
@@ -16,14 +16,14 @@ _REQUIREMENTS = ("numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
 
 
 def log_model(model: Any, name: str = "model", **options: Any) -> Any:
-    """Log a fitted model of either face. `options` go to `mlflow.pyfunc.log_model`, whose result is returned."""
+    """Log a Spark or scikit-learn model. `options` go to `mlflow.pyfunc.log_model`, whose result is returned."""
     import mlflow.pyfunc
 
     extra = options.pop("extra_pip_requirements", [])
     options.setdefault("pip_requirements", [*(f"{package}=={version(package)}" for package in _REQUIREMENTS), *extra])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "forest")
-        forest, stage = model._saved_form()
+        forest, stage = model.saved_form()
         save_forest(forest, LocalFolder(folder), stage)
         return mlflow.pyfunc.log_model(name=name, loader_module=__name__, data_path=str(folder), **options)
 
@@ -36,10 +36,7 @@ class _Pyfunc:
         return self._model
 
     def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
-        """The columns that `rotforest predict` adds."""
-        model, index = self._model, model_input.index if isinstance(model_input, pd.DataFrame) else None
-        columns = model.forest_.target.columns(model._scores(model_input), getattr(model, "thresholds_", None))
-        return pd.DataFrame(columns, index)
+        return self._model.predict_frame(model_input)
 
 
 def _load_pyfunc(path: str) -> _Pyfunc:

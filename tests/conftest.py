@@ -13,6 +13,12 @@ def pytest_addoption(parser):
     parser.addoption("--connect", action="store_true", help="run the Spark tests through a local Spark Connect server")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"spark", "demo"} & set(item.fixturenames):
+            item.add_marker("jvm")
+
+
 @pytest.fixture(scope="session")
 def spark(request):
     from pyspark.sql import SparkSession

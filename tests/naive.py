@@ -27,8 +27,8 @@ def best_gain(rotated, labels, weights, criterion, min_rows=1):
 
 def rotate(forest, features, number):
     """Encoded rows on one tree's axes, in float64."""
-    first, end = forest.grove.starts[number : number + 2, 2]
-    columns, loadings = (array[first:end] for array in forest.grove.axes)
+    first, end = forest.packed.starts[number : number + 2, 2]
+    columns, loadings = (array[first:end] for array in forest.packed.axes)
     return (features.astype(float)[:, columns] * loadings).sum(axis=2)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.datasets import make_classification
 
 from spark_rotforest.cli.settings import flag_of
-from spark_rotforest.core.options import OPTIONS
+from spark_rotforest.core.options.declaration import OPTIONS
 from spark_rotforest.sklearn import RotationForestClassifier
 
 ROOT = Path(__file__).parent.parent
@@ -36,7 +36,7 @@ def probabilities(scored):
     return np.array([row[0].toArray() for row in scored.select("probability").collect()])
 
 
-# A value for each option that must change a fit, in the relatives that have it.
+# A value for each option that must change a fit, in the estimators that have it.
 CHANGED_OPTIONS = {
     "n_estimators": 3,
     "rotation": ["pca", "random"],
@@ -69,10 +69,10 @@ CHANGED_OPTIONS = {
 }
 
 
-def changed_together(relative, left_out="n_feature_subsets"):
+def changed_together(spec, left_out="n_feature_subsets"):
     """As many changed options as go together, and give the same forest on any number of workers."""
     changed = CHANGED_OPTIONS | {"time_limit": 1e6, "trees_per_update": 2, "max_trees": 4, "min_info_gain": 0.01}
-    return {o.name: changed[o.name] for o in relative.options if o.name in changed and o.name != left_out}
+    return {o.name: changed[o.name] for o in spec.options if o.name in changed and o.name != left_out}
 
 
 def as_arguments(options):

@@ -1,4 +1,4 @@
-"""What every estimator promises, in both faces and through the commands."""
+"""What every estimator promises, on Spark, in scikit-learn and through the commands."""
 
 import inspect
 import json
@@ -14,7 +14,7 @@ from support import CHANGED_OPTIONS, as_arguments, assert_close, changed_togethe
 
 import spark_rotforest
 from spark_rotforest import InputError, ModelError, load
-from spark_rotforest.core.options import OPTIONS
+from spark_rotforest.core.options.declaration import OPTIONS
 from spark_rotforest.sklearn.estimators import ESTIMATORS
 
 CASES = {
@@ -26,16 +26,16 @@ CASES = {
     "local_linear": ("local_linear", {}),
 }
 each_case = pytest.mark.parametrize("case", CASES)
-each_relative = pytest.mark.parametrize("Local", ESTIMATORS.values())
+each_estimator = pytest.mark.parametrize("Local", ESTIMATORS.values())
 
 
 def set_up(case):
     """The local class, options far from their defaults, and a problem."""
     Local, own = ESTIMATORS[CASES[case][0]], CASES[case][1]
-    options = changed_together(Local._relative) | own
+    options = changed_together(Local._spec) | own
     for name in ("criterion", "pruning_confidence") if case == "logitboost" else ():
         del options[name]
-    return Local, options, *raw_problem(Local._relative.task)
+    return Local, options, *raw_problem(Local._spec.task)
 
 
 def scores(model, X):
@@ -48,7 +48,7 @@ def spark_scores(model, frame):
 
 
 @each_case
-def test_both_faces_fit_the_same_model_and_open_each_others(case, spark, tmp_path):
+def test_spark_and_scikit_learn_fit_the_same_model_and_open_each_others(case, spark, tmp_path):
     Local, options, X, y = set_up(case)
     local = Local(**options).fit(X, y.squeeze())
     expected = scores(local, X)
@@ -91,11 +91,7 @@ def test_the_commands_give_the_local_model(case, rotforest):
         == ("holds 150" in rotforest("describe --model model"))
         == (case == "local_linear")
     )
-    assert (
-        ("Held-out" in said)
-        == (f"Chose --task {Local._relative.task}" in said)
-        == (case in ("regressor", "multilabel"))
-    )
+    assert ("Held-out" in said) == (f"Chose --task {Local._spec.task}" in said) == (case in ("regressor", "multilabel"))
     rotforest("predict --input in.csv --model model --output out.parquet")
     if case in ("regressor", "multilabel"):
         rotforest("evaluate --input in.csv --model model --json out.json --metrics-only")
@@ -117,31 +113,31 @@ def test_threads_row_order_and_pickling_change_nothing(case):
     )
 
 
-@each_relative
+@each_estimator
 def test_every_option_takes_effect(Local):
-    (X, y), X_new = raw_problem(Local._relative.task), raw_problem(Local._relative.task, seed=1)[0]
+    (X, y), X_new = raw_problem(Local._spec.task), raw_problem(Local._spec.task, seed=1)[0]
 
     def scores_with(**options):
         return scores(Local(**{"n_estimators": 4, "random_state": 0, **options}).fit(X, y.squeeze()), X_new)
 
-    names, plain = {option.name for option in Local._relative.options}, scores_with()
+    names, plain = {option.name for option in Local._spec.options}, scores_with()
     assert names - set(CHANGED_OPTIONS) <= {"trees_per_update", "max_trees", "max_response"}  # tested on their own
     for name in names & set(CHANGED_OPTIONS):
         assert np.abs(scores_with(**{name: CHANGED_OPTIONS[name]}) - plain).max() > 0.01, name
 
 
-@each_relative
+@each_estimator
 def test_signatures_and_params_follow_the_declaration(Local):
-    relative, Stage = Local._relative, getattr(spark_rotforest, Local.__name__)
-    declared = {option.name: option.default for option in relative.options} | {"random_state": None, "n_jobs": None}
+    spec, Stage = Local._spec, getattr(spark_rotforest, Local.__name__)
+    declared = {option.name: option.default for option in spec.options} | {"random_state": None, "n_jobs": None}
     assert Local().get_params() == declared | ({"warm_start": False} if hasattr(Local, "partial_fit") else {})
     stage, signature = Stage(), inspect.signature(Stage).parameters
     assert set(signature) == {param.name for param in stage.params}
-    for option in relative.options:
+    for option in spec.options:
         getter = getattr(stage, f"get{option.spark_name[0].upper()}{option.spark_name[1:]}")
         assert signature[option.spark_name].default == getter() == option.default
         assert option.about in stage.explainParams()
-    for option in (option for option in OPTIONS if option.name in relative.lacks):
+    for option in (option for option in OPTIONS if option.name in spec.lacks):
         with pytest.raises(InputError, match=f"{option.spark_name} has no meaning"):
             Stage(**{option.spark_name: option.default})
 

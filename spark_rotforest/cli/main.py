@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from spark_rotforest.cli.commands import COMMANDS
+from spark_rotforest.cli.arguments import COMMANDS
 from spark_rotforest.cli.settings import Parser, Settings, add_flags, resolve
 from spark_rotforest.core.errors import InputError
 
@@ -32,7 +32,7 @@ def parse(arguments: Sequence[str] | None) -> Settings:
 def run_command(settings: Settings) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pyspark")
-        import_module(f"spark_rotforest.cli.{settings.command}").run(settings)
+        import_module(f"spark_rotforest.cli.commands.{settings.command}").run(settings)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

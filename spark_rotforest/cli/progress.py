@@ -10,7 +10,7 @@ from pyspark.sql import SparkSession
 from rich.console import Console
 from rich.text import Text
 
-log = logging.getLogger("spark_rotforest")
+from spark_rotforest.core.errors import log
 
 _HEARTBEAT_SECONDS = 30
 

@@ -4,14 +4,15 @@ import argparse
 import re
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, NoReturn
 
-from spark_rotforest.core.domains import Domain
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.options import OPTIONS, Option, refuse_unknown
-from spark_rotforest.core.relatives import defaults_text
+from spark_rotforest.core.model.specs import defaults_text
+from spark_rotforest.core.options.declaration import OPTIONS, Option, refuse_unknown
+from spark_rotforest.core.options.domains import Domain
+from spark_rotforest.tables.options import ReadOptions
 
 Settings = argparse.Namespace
 
@@ -132,3 +133,7 @@ def _flatten(value: Any, key: str = "spark") -> dict[str, str]:
     if not isinstance(value, dict):
         return {key.replace("spark.spark.", "spark.", 1): str(value).lower() if isinstance(value, bool) else str(value)}
     return {name: text for part, inner in value.items() for name, text in _flatten(inner, f"{key}.{part}").items()}
+
+
+def read_options(settings: Settings) -> ReadOptions:
+    return ReadOptions(**{each.name: getattr(settings, each.name) for each in fields(ReadOptions)})

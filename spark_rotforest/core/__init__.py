@@ -1,1 +1,1 @@
-"""The algorithm, on plain arrays. Both faces schedule these functions and hold no formula of their own."""
+"""The algorithm, on plain arrays. Spark and scikit-learn schedule these functions, and add no formula."""

@@ -1,4 +1,8 @@
-"""Errors that a user can mend. Each message names the cause and the remedy."""
+"""What the user is told. An error's message names the cause and the remedy."""
+
+import logging
+
+log = logging.getLogger("spark_rotforest")
 
 
 class InputError(ValueError):
@@ -11,3 +15,9 @@ class NoRowsError(InputError):
 
 class ModelError(InputError):
     """A saved model is missing, damaged or too new."""
+
+
+def require(holds: object, what: str) -> None:
+    """A check of a loaded model. The loader turns its failure into a ModelError."""
+    if not holds:
+        raise ValueError(f"something is wrong with {what}")

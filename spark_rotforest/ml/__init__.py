@@ -1,1 +1,1 @@
-"""The Spark face. This file imports nothing, so that workers load only what their tasks use."""
+"""The Spark ML stages. This file imports nothing, so that workers load only what their tasks use."""

@@ -11,21 +11,19 @@ from pyspark.ml.linalg import DenseVector
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from spark_rotforest.core import relatives
-from spark_rotforest.core.forest import Forest
-from spark_rotforest.core.target import ClassTarget
-from spark_rotforest.ml import producers
+from spark_rotforest.core.model import specs
+from spark_rotforest.core.model.forest import Forest
 from spark_rotforest.ml.estimator import ForestEstimator, fits
+from spark_rotforest.ml.executor import output_columns
+from spark_rotforest.ml.executor.output_columns import OutputColumns
+from spark_rotforest.ml.executor.slots import make_slots
 from spark_rotforest.ml.model import OnlineModel, Output
 from spark_rotforest.ml.params import HasContributionsCol
-from spark_rotforest.ml.producers import Producer
-from spark_rotforest.ml.slots import make_slots
 
 
 class _ClassificationModel(HasContributionsCol, OnlineModel, ProbabilisticClassificationModel):
     def __init__(self, forest: Forest, label_attribute: dict[str, Any] | None = None) -> None:
         super().__init__(forest, label_attribute)
-        assert isinstance(forest.target, ClassTarget)
         n_declared = len(self._label_attribute.get("vals", ())) or self._label_attribute.get("num_vals", 0)
         self._slots = make_slots(forest.target.classes, n_declared)
 
@@ -48,14 +46,14 @@ class _ClassificationModel(HasContributionsCol, OnlineModel, ProbabilisticClassi
         return DenseVector(self.predictProbability(value).toArray() * self.forest.n_members)
 
     def class_thresholds(self) -> list[float] | None:
-        self._slots.check_thresholds(thresholds := self._value("thresholds"))
-        return thresholds and [thresholds[slot] for slot in self._slots.places]
+        self._slots.check_thresholds(thresholds := self.getOrNone("thresholds"))
+        return thresholds and [thresholds[slot] for slot in self._slots.indices]
 
     def _arrange(self) -> Callable[[np.ndarray], np.ndarray]:
         return self._slots.spread
 
-    def _producers(self) -> list[Producer]:
-        return [partial(producers.classes, self._slots, self.class_thresholds())]
+    def _output_columns(self) -> list[OutputColumns]:
+        return [partial(output_columns.classes, self._slots, self.class_thresholds())]
 
     def _outputs(self, scores: dict[str, Column]) -> Iterator[Output]:
         total, sized = self.forest.n_members, {"ml_attr": {"num_attrs": self.numClasses}}
@@ -68,7 +66,7 @@ class _ClassificationModel(HasContributionsCol, OnlineModel, ProbabilisticClassi
 class RotationForestClassificationModel(_ClassificationModel):
     """A fitted Rotation Forest. `rawPrediction` sums the trees' probabilities, and `probability` averages them."""
 
-    relative = relatives.CLASSIFIER
+    spec = specs.CLASSIFIER
 
 
 @fits(RotationForestClassificationModel)
@@ -83,7 +81,7 @@ class RotationForestClassifier(HasContributionsCol, ForestEstimator, Probabilist
 class RotationBoostClassificationModel(_ClassificationModel):
     """Fitted committees of boosted trees. `rawPrediction` is `probability` times their number."""
 
-    relative = relatives.BOOSTER
+    spec = specs.BOOSTER
 
 
 @fits(RotationBoostClassificationModel)

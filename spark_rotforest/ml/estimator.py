@@ -9,12 +9,13 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.online import next_order
-from spark_rotforest.ml.columns import fields_of, infer_schema
+from spark_rotforest.core.training.online import next_request
+from spark_rotforest.ml.driver.columns import fields_of, infer_schema
+from spark_rotforest.ml.driver.training import train
 from spark_rotforest.ml.model import ForestModel
 from spark_rotforest.ml.params import ForestParams, add_option_params
 from spark_rotforest.ml.persistence import EstimatorWriter
-from spark_rotforest.ml.training import train
+from spark_rotforest.ml.platform import compat
 
 Stage = TypeVar("Stage", bound="type[ForestEstimator]")
 
@@ -37,13 +38,13 @@ class ForestEstimator(ForestParams, Predictor, DefaultParamsWritable, DefaultPar
 
     def _fit(self, dataset: DataFrame) -> Any:
         options, names, labels = self._options(), self._columns("featuresCol"), self._columns("labelCol")
-        order = next_order(None, options, options.n_estimators)
+        request = next_request(None, options, options.n_estimators)
         for label in set(names) & set(labels):
             raise InputError(f"The label {label!r} is among the features. Leave it out of featuresCols.")
-        schema = infer_schema(dataset, names, self.isDefined("featuresCols"), labels, self.relative.task)
-        forest = train(dataset, schema, self._value("weightCol"), order)
+        schema = infer_schema(dataset, names, self.isDefined("featuresCols"), labels, self.spec.task)
+        forest = train(dataset, schema, self.getOrNone("weightCol"), request)
         model = self._model(forest, fields_of(dataset, labels)[0].metadata.get("ml_attr"))
-        model = self._copyValues(model._resetUid(self.uid))
+        model = compat.inherit_params(model, self)
         model.class_thresholds()
         return model
 
@@ -52,10 +53,10 @@ def fits(model: type[ForestModel]) -> Callable[[Stage], Stage]:
     """Give an estimator its model's Params, with setters, and a signature that lists them."""
 
     def declare(cls: Stage) -> Stage:
-        cls._model, cls.relative = model, model.relative
-        add_option_params(cls, cls.relative, settable=True)
+        cls._model, cls.spec = model, model.spec
+        add_option_params(cls, cls.spec, settable=True)
         plain = cls()
-        parameters = [Parameter(p.name, Parameter.KEYWORD_ONLY, default=plain._value(p.name)) for p in plain.params]
+        parameters = [Parameter(p.name, Parameter.KEYWORD_ONLY, default=plain.getOrNone(p.name)) for p in plain.params]
         cls.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
         return cls
 

@@ -16,26 +16,27 @@ from pyspark.ml.util import MLReadable, MLWritable
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
-from spark_rotforest.analysis.contributions import rows_at_once
-from spark_rotforest.analysis.evaluation_report import Evaluation
-from spark_rotforest.analysis.impurity import impurity_importances
-from spark_rotforest.analysis.inputs import inputs_of
-from spark_rotforest.core.cells import read_table
-from spark_rotforest.core.description import Description, describe
+from spark_rotforest.analysis.evaluation.report import Evaluation
+from spark_rotforest.analysis.inspection.contributions import rows_at_once
+from spark_rotforest.analysis.inspection.impurity import impurity_importances
+from spark_rotforest.analysis.inspection.inputs import inputs_of
+from spark_rotforest.core.data.arrow import read_table
+from spark_rotforest.core.data.schema import Schema, require_columns
+from spark_rotforest.core.data.table import Table
+from spark_rotforest.core.data.vectors import to_arrow_vectors
 from spark_rotforest.core.errors import InputError, NoRowsError
-from spark_rotforest.core.forest import Forest
-from spark_rotforest.core.online import join, next_order
-from spark_rotforest.core.schema import Schema, require_columns
-from spark_rotforest.core.table import Table
-from spark_rotforest.core.vectors import to_arrow_vectors
-from spark_rotforest.ml import producers
-from spark_rotforest.ml.columns import fields_of
-from spark_rotforest.ml.evaluation import evaluate
+from spark_rotforest.core.model.description import Description, describe
+from spark_rotforest.core.model.forest import Forest
+from spark_rotforest.core.training.online import join, next_request
+from spark_rotforest.ml.driver.columns import fields_of
+from spark_rotforest.ml.driver.evaluation import evaluate
+from spark_rotforest.ml.driver.scoring import score
+from spark_rotforest.ml.driver.training import train
+from spark_rotforest.ml.executor import output_columns
+from spark_rotforest.ml.executor.output_columns import OutputColumns
 from spark_rotforest.ml.params import SPARK_NAME, ForestParams, add_option_params
 from spark_rotforest.ml.persistence import ModelReader, ModelWriter
-from spark_rotforest.ml.producers import Producer
-from spark_rotforest.ml.scoring import score
-from spark_rotforest.ml.training import train
+from spark_rotforest.ml.platform import compat
 
 # The Param that names an output column, its content and its metadata.
 Output = tuple[str, Column, dict[str, Any]]
@@ -43,17 +44,17 @@ Output = tuple[str, Column, dict[str, Any]]
 
 class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
     def __init_subclass__(cls) -> None:
-        if "relative" in vars(cls):
-            add_option_params(cls, cls.relative, settable=False)
+        if "spec" in vars(cls):
+            add_option_params(cls, cls.spec, settable=False)
 
     def __init__(self, forest: Forest, label_attribute: dict[str, Any] | None = None) -> None:
         super().__init__()
         self.forest, schema = forest, forest.schema
         self.spelling: dict[str, Any] = {}  # how a command's training file was written
         self._label_attribute = label_attribute or {}
-        self._set(**(values := self.relative.values(forest.options, SPARK_NAME)))
+        self._set(**(values := self.spec.values(forest.options, SPARK_NAME)))
         for name in (name for name, value in values.items() if value is None):  # no limit, whatever the default
-            self._defaultParamMap.pop(self.getParam(name), None)
+            compat.drop_default(self, name)
         self._setDefault(**{"labelCols": list(schema.labels)} if schema.labels[1:] else {"labelCol": schema.labels[0]})
         self._setDefault(**{"featuresCols": schema.names} if schema.named else {"featuresCol": schema.names[0]})
 
@@ -71,7 +72,7 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
 
     @property
     def treeWeights(self) -> list[float]:
-        return self.forest.grove.weights.tolist()
+        return self.forest.packed.weights.tolist()
 
     @property
     def totalNumNodes(self) -> int:
@@ -92,7 +93,7 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
 
         Rows are weighted if `weightCol` is set and they have that column.
         """
-        weight = self._value("weightCol") if self._value("weightCol") in dataset.columns else None
+        weight = self.getOrNone("weightCol") if self.getOrNone("weightCol") in dataset.columns else None
         return evaluate(dataset, self.forest, self.input_schema(), weight, self.class_thresholds(), explain)
 
     def predict(self, value: Any) -> Any:
@@ -115,8 +116,8 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
 
     def input_schema(self) -> Schema:
         """The model's columns, under the names that the Params now give."""
-        schema, names = self.forest.schema, self._value("featuresCols")
-        labels = tuple(self._value("labelCols") or [self.getLabelCol()])
+        schema, names = self.forest.schema, self.getOrNone("featuresCols")
+        labels = tuple(self.getOrNone("labelCols") or [self.getLabelCol()])
         if len(labels) != len(schema.labels):
             raise InputError(f"The model predicts {len(schema.labels)} column(s), not {len(labels)}. Check labelCols.")
         if sorted(labels) != sorted(schema.labels):
@@ -129,7 +130,8 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
         """`thresholds`, checked, with one for each of the forest's outputs."""
         return None
 
-    def _saved_form(self) -> tuple[Forest, dict[str, Any]]:
+    def saved_form(self) -> tuple[Forest, dict[str, Any]]:
+        """The forest, and what is saved beside it."""
         return self.forest, {
             "uid": self.uid,
             "paramMap": self._column_params(),
@@ -140,11 +142,11 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
 
     def _column_params(self) -> dict[str, Any]:
         """The Params that are set, besides those that the forest holds."""
-        in_forest = set(map(SPARK_NAME, self.relative.options))
+        in_forest = set(map(SPARK_NAME, self.spec.options))
         return {p.name: self.getOrDefault(p) for p in self.params if self.isSet(p) and p.name not in in_forest}
 
     @abstractmethod
-    def _producers(self) -> list[Producer]:
+    def _output_columns(self) -> list[OutputColumns]:
         """What the scoring UDF computes. The first gives the prediction."""
 
     @abstractmethod
@@ -155,10 +157,12 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
         return np.asarray
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        wanted = self._producers() + [producers.leaves] * bool(self._value("leafCol"))
-        is_explained = bool(self._value("contributionsCol"))
-        wanted += [partial(producers.contributions, self._arrange())] * is_explained
-        step = rows_at_once(self.forest, getattr(self, "numClasses", 0)) if is_explained else None
+        wanted, is_explained, step = self._output_columns(), self.getOrNone("contributionsCol"), None
+        if self.getOrNone("leafCol"):
+            wanted.append(output_columns.leaves)
+        if is_explained:
+            wanted.append(partial(output_columns.contributions, self._arrange()))
+            step = rows_at_once(self.forest, getattr(self, "numClasses", 0))
         scored, scores = score(dataset, self.forest, self.input_schema(), wanted, most_rows=step)
         outputs, taken = list(self._outputs(scores)), [name.lower() for name in dataset.columns]
         outputs += [("leafCol", array_to_vector(scores["leaves"]), {})] if "leaves" in scores else []
@@ -169,7 +173,7 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
             outputs.append(("contributionsCol", F.struct(scores["base"].alias("base"), parts.alias("columns")), {}))
         added = []
         for param, column, metadata in outputs:
-            if name := self._value(param):
+            if name := self.getOrNone(param):
                 if name.lower() in taken:
                     raise InputError(f"Column {name!r} already exists. Drop it, or set {param} to another name.")
                 added.append(column.alias(name, metadata=metadata))
@@ -177,7 +181,7 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
         return scored.select("*", *added).drop(scored.columns[-1])
 
     def _score_row(self, value: Any) -> dict[str, Any]:
-        scores = self._producers()[0](self.forest, self._read_row(value), 1)
+        scores = self._output_columns()[0](self.forest, self._read_row(value), 1)
         return {name: values.tolist()[0] for name, values in scores.items()}
 
     def _read_row(self, value: Any) -> Table:
@@ -198,11 +202,11 @@ class OnlineModel(ForestModel):
 
         `params` changes the new model's Params. If there are no rows, as in an idle stream, the result is this model.
         """
-        changed = self.copy()._set(**params)
+        changed: Self = compat.configure(self.copy(), self.uid, **params)
         options, schema = changed._options(), changed.input_schema()
-        order = next_order(self.forest, options, options.update_size)
+        request = next_request(self.forest, options, options.update_size)
         try:
-            added = train(dataset, schema, changed._value("weightCol"), order)
+            added = train(dataset, schema, changed.getOrNone("weightCol"), request)
         except NoRowsError:
             return self
         attribute = fields_of(dataset, schema.labels)[0].metadata.get("ml_attr") or self._label_attribute
@@ -210,6 +214,6 @@ class OnlineModel(ForestModel):
         if attribute.get("vals", known)[: len(known)] != known:
             raise InputError("The label was indexed differently from the model's. Reuse the fitted StringIndexer.")
         model = type(self)(join(self.forest, added, options.window), attribute)
-        model._resetUid(self.uid)._set(**changed._column_params()).class_thresholds()
+        compat.configure(model, self.uid, **changed._column_params()).class_thresholds()
         model.spelling = self.spelling
         return model

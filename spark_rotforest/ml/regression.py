@@ -7,13 +7,13 @@ from pyspark.ml.param import TypeConverters
 from pyspark.ml.regression import RegressionModel, Regressor
 from pyspark.sql import Column
 
-from spark_rotforest.core import relatives
-from spark_rotforest.core.target import NumberTarget
-from spark_rotforest.ml import producers
+from spark_rotforest.core.model import specs
+from spark_rotforest.core.targets.numbers import NumberTarget
 from spark_rotforest.ml.estimator import ForestEstimator, fits
+from spark_rotforest.ml.executor import output_columns
+from spark_rotforest.ml.executor.output_columns import OutputColumns
 from spark_rotforest.ml.model import ForestModel, OnlineModel, Output
 from spark_rotforest.ml.params import HasContributionsCol, HasLabelCols, add_param
-from spark_rotforest.ml.producers import Producer
 
 
 class _HasSpreadCol(HasContributionsCol, HasLabelCols):
@@ -27,8 +27,10 @@ class _RegressionModel(ForestModel, RegressionModel):
     def _arrange(self) -> Callable[[np.ndarray], np.ndarray]:
         return NumberTarget.squeezed
 
-    def _producers(self) -> list[Producer]:
-        return [producers.numbers, producers.spread] if self._value("spreadCol") else [producers.numbers]
+    def _output_columns(self) -> list[OutputColumns]:
+        return (
+            [output_columns.numbers, output_columns.spread] if self.getOrNone("spreadCol") else [output_columns.numbers]
+        )
 
     def _outputs(self, scores: dict[str, Column]) -> Iterator[Output]:
         return ((f"{name}Col", scores[name], {}) for name in ("prediction", "spread") if name in scores)
@@ -37,7 +39,7 @@ class _RegressionModel(ForestModel, RegressionModel):
 class RotationForestRegressionModel(_HasSpreadCol, _RegressionModel, OnlineModel):
     """A fitted regressor. `prediction` is a double, or an array in the order of `labelCols`."""
 
-    relative = relatives.REGRESSOR
+    spec = specs.REGRESSOR
 
 
 @fits(RotationForestRegressionModel)
@@ -48,7 +50,7 @@ class RotationForestRegressor(_HasSpreadCol, ForestEstimator, Regressor):
 class LocalLinearForestRegressionModel(HasLabelCols, _RegressionModel):
     """A fitted local linear forest. It holds training rows, so guard it as you guard the data."""
 
-    relative = relatives.LOCAL_LINEAR
+    spec = specs.LOCAL_LINEAR
 
 
 @fits(LocalLinearForestRegressionModel)

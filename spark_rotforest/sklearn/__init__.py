@@ -1,4 +1,4 @@
-"""The scikit-learn face. It needs no JVM."""
+"""The scikit-learn estimators. They need no JVM."""
 
 from spark_rotforest.sklearn.comparison import compare
 from spark_rotforest.sklearn.estimators import (

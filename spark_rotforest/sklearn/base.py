@@ -8,34 +8,34 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
-from spark_rotforest.analysis.contributions import Contributions, path_contributions
-from spark_rotforest.analysis.evaluation import NO_ROWS, Examiner, findings
-from spark_rotforest.analysis.evaluation_report import Evaluation
-from spark_rotforest.analysis.impurity import impurity_importances
-from spark_rotforest.analysis.probing import Probe
-from spark_rotforest.core.description import Description, describe
+from spark_rotforest.analysis.evaluation.evaluator import NO_ROWS, Evaluator, inspect_sample, results
+from spark_rotforest.analysis.evaluation.report import Evaluation
+from spark_rotforest.analysis.inspection.contributions import Contributions, path_contributions
+from spark_rotforest.analysis.inspection.impurity import impurity_importances
+from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.errors import InputError, NoRowsError
-from spark_rotforest.core.forest import Forest
-from spark_rotforest.core.limits import check_width
-from spark_rotforest.core.online import join, next_order
-from spark_rotforest.core.options import Options
-from spark_rotforest.core.relatives import Relative
-from spark_rotforest.core.saving.files import check_destination, save_forest
-from spark_rotforest.core.saving.folders import LocalFolder
-from spark_rotforest.core.table import Table
-from spark_rotforest.core.training import fit_forest
+from spark_rotforest.core.model.description import Description, describe
+from spark_rotforest.core.model.forest import Forest
+from spark_rotforest.core.model.saving.files import check_destination, save_forest
+from spark_rotforest.core.model.saving.folders import LocalFolder
+from spark_rotforest.core.model.specs import EstimatorSpec
+from spark_rotforest.core.options.declaration import Options
+from spark_rotforest.core.training.fitting import fit_forest
+from spark_rotforest.core.training.limits import check_width
+from spark_rotforest.core.training.online import join, next_request
 from spark_rotforest.sklearn.labels import read_batch, read_outcomes
 from spark_rotforest.sklearn.tables import read_features, read_training_features
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class BaseForest(BaseEstimator):
-    _relative: ClassVar[Relative]
+    _spec: ClassVar[EstimatorSpec]
 
     n_estimators: int = field(default=100, kw_only=False)
     rotation: str | list[str] = "pca"
@@ -72,12 +72,17 @@ class BaseForest(BaseEstimator):
     def evaluate(self, X: Any, y: Any, sample_weight: Any = None, *, explain: bool = True) -> Evaluation:
         """Metrics on these rows; with `explain`, also importances, partial dependence and diversity."""
         forest, table, n_threads = self._fitted(), self._read(X), self._n_threads()
-        examiner = Examiner(forest, getattr(self, "thresholds_", None), explain, n_threads)
-        examiner.add(table, *read_outcomes(table, forest.schema, y, sample_weight, True)[:2])
-        if not examiner.tally:
+        evaluator = Evaluator(forest, getattr(self, "thresholds_", None), explain, n_threads)
+        evaluator.add(table, *read_outcomes(table, forest.schema, y, sample_weight, True)[:2])
+        if not evaluator.tally:
             raise NoRowsError(NO_ROWS)
-        probed = Probe(forest, examiner.sample, n_threads).run() if examiner.sample else None
-        return Evaluation(findings(forest, examiner.tally, probed))
+        inspected = inspect_sample(forest, evaluator.sample, n_threads) if evaluator.sample else None
+        return Evaluation(results(forest, evaluator.tally, inspected))
+
+    def predict_frame(self, X: Any) -> pd.DataFrame:
+        """The columns that `rotforest predict` adds."""
+        columns = self._fitted().target.columns(self._scores(X), getattr(self, "thresholds_", None))
+        return pd.DataFrame(columns, X.index if isinstance(X, pd.DataFrame) else None)
 
     def describe(self) -> Description:
         """The columns, labels, options and tree sizes. Print it, or call `to_dict()`."""
@@ -85,41 +90,42 @@ class BaseForest(BaseEstimator):
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a folder that `spark_rotforest.load` and the Spark model's `load` both read."""
-        (forest, stage), folder = self._saved_form(), LocalFolder(path)
+        (forest, stage), folder = self.saved_form(), LocalFolder(path)
         check_destination(folder, overwrite, "pass overwrite=True")
         save_forest(forest, folder, stage)
 
     def _options(self, previous: Forest | None) -> Options:
-        values = {option.name: getattr(self, option.name) for option in self._relative.options}
+        values = {option.name: getattr(self, option.name) for option in self._spec.options}
         if not isinstance(self.random_state, Integral):
             drawn = check_random_state(self.random_state).randint(2**31 - 1)
             values["random_state"] = previous.options.random_state if previous else drawn
         if isinstance(values.get("class_weight"), Mapping):
             del values["class_weight"]
-        return self._relative.make_options(values)
+        return self._spec.make_options(values)
 
     def _grow(self, X: Any, y: Any, weights: Any, previous: Forest | None, options: Options, count: int) -> Forest:
         """A forest of the members that follow those of `previous`."""
-        order, n_threads = next_order(previous, options, count), self._n_threads()
+        request, n_threads = next_request(previous, options, count), self._n_threads()
         if previous:
             table, schema = self._read(X), previous.schema
         else:
             table, schema = read_training_features(X, self)
-            check_width(schema.n_cells)
-            schema = replace(schema, task=self._relative.task)
+            check_width(schema.n_features)
+            schema = replace(schema, task=self._spec.task)
         batch, schema = read_batch(table, schema, y, weights, getattr(self, "class_weight", None), bool(previous))
-        return fit_forest(batch, schema, order, n_threads)
+        return fit_forest(batch, schema, request, n_threads)
 
     def _scores(self, X: Any) -> np.ndarray:
         return self._fitted().predict(self._read(X), self._n_threads())
 
-    def _saved_form(self) -> tuple[Forest, dict[str, Any]]:
+    def saved_form(self) -> tuple[Forest, dict[str, Any]]:
+        """The forest, and what is saved beside it."""
         return self._fitted(), self._stage
 
     def _adopt(self, forest: Forest, stage: dict[str, Any]) -> Self:
         """`stage` is what a Spark model saved beside its forest."""
         self.forest_, self._stage, schema = forest, stage, forest.schema
-        self.n_features_in_ = len(schema.columns) if schema.named else schema.n_cells
+        self.n_features_in_ = len(schema.columns) if schema.named else schema.n_features
         self.__dict__.pop("feature_names_in_", None)
         if schema.named:
             self.feature_names_in_ = np.array(schema.names, object)

@@ -6,10 +6,10 @@ from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
 
-from spark_rotforest.analysis import comparison
-from spark_rotforest.analysis.comparison_report import Comparison
-from spark_rotforest.analysis.protocol import Problem, Protocol, run_fold
-from spark_rotforest.core.saving.folders import LocalFolder
+from spark_rotforest.analysis.comparison import runner
+from spark_rotforest.analysis.comparison.protocol import Problem, Protocol, run_fold
+from spark_rotforest.analysis.comparison.report import Comparison
+from spark_rotforest.core.model.saving.folders import LocalFolder
 from spark_rotforest.sklearn.estimators import RotationForestClassifier
 from spark_rotforest.sklearn.labels import read_batch
 from spark_rotforest.sklearn.tables import read_training_features
@@ -39,4 +39,4 @@ def compare(
         return Parallel(n_jobs, max_nbytes=None)(delayed(run_fold)(problem, settings, number) for number in numbers)
 
     store = LocalFolder(checkpoint) if checkpoint else None
-    return comparison.compare(problems(), Protocol.of(protocol), run, effective_n_jobs(n_jobs), store)
+    return runner.compare(problems(), Protocol.of(protocol), run, effective_n_jobs(n_jobs), store)

@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from spark_rotforest.core import relatives
-from spark_rotforest.core.forest import Forest
-from spark_rotforest.core.online import declare_classes
-from spark_rotforest.core.saving.files import load_forest
-from spark_rotforest.core.saving.folders import LocalFolder
-from spark_rotforest.core.target import NumberTarget, best_classes, carried_labels, check_thresholds_fit
+from spark_rotforest.core.model import specs
+from spark_rotforest.core.model.forest import Forest
+from spark_rotforest.core.model.saving.files import load_forest
+from spark_rotforest.core.model.saving.folders import LocalFolder
+from spark_rotforest.core.targets.base import check_thresholds_fit
+from spark_rotforest.core.targets.classes import best_classes
+from spark_rotforest.core.targets.label_sets import carried_labels
+from spark_rotforest.core.targets.numbers import NumberTarget
+from spark_rotforest.core.training.online import declare_classes
 from spark_rotforest.sklearn.base import Bagged, BaseForest, OnlineForest
 from spark_rotforest.sklearn.labels import check_class_weight, plain_classes, read_classes, read_outcomes
 
@@ -26,7 +29,7 @@ class _Probabilistic(ClassifierMixin, OnlineForest):
         return self._scores(X)
 
     def _adopt(self, forest: Forest, stage: dict[str, Any]) -> Self:
-        classes = forest.target.classes  # type: ignore[union-attr]
+        classes = forest.target.classes
         check_thresholds_fit(stage.get("classThresholds"), len(classes))
         self.classes_, self.thresholds_ = np.array(classes), stage.get("classThresholds")
         return super()._adopt(forest, stage)
@@ -78,7 +81,7 @@ class RotationForestClassifier(Bagged, _Classifier):
     `thresholds_`, which is None unless the model came from Spark with thresholds.
     """
 
-    _relative = relatives.CLASSIFIER
+    _spec = specs.CLASSIFIER
 
     leaf_smoothing: float = 6.0
 
@@ -87,7 +90,7 @@ class RotationForestClassifier(Bagged, _Classifier):
 class RotationBoostClassifier(_Classifier):
     """RotBoost, MultiBoost or LogitBoost: `n_estimators` rotations, each with a committee of `n_rounds` rounds."""
 
-    _relative = relatives.BOOSTER
+    _spec = specs.BOOSTER
 
     n_estimators: int = field(default=10, kw_only=False)
     max_depth: int | None = 5
@@ -104,7 +107,7 @@ class RotationForestMultiLabelClassifier(Bagged, _Probabilistic):
     `predict` and `predict_proba` have a column for each of `classes_`.
     """
 
-    _relative = relatives.MULTILABEL
+    _spec = specs.MULTILABEL
 
     def predict(self, X: Any) -> np.ndarray:
         return carried_labels(self.predict_proba(X), self.thresholds_).astype(int)
@@ -139,7 +142,7 @@ class _Regressor(RegressorMixin, BaseForest):
 class RotationForestRegressor(Bagged, _Regressor, OnlineForest):
     """Rotation Forest of squared-error trees, for one target or several."""
 
-    _relative = relatives.REGRESSOR
+    _spec = specs.REGRESSOR
 
     min_samples_split: int = 6
     leaf_smoothing: float = 2.0
@@ -156,7 +159,7 @@ class RotationForestRegressor(Bagged, _Regressor, OnlineForest):
 class LocalLinearForestRegressor(Bagged, _Regressor):
     """A ridge fit to the training rows that share a query's leaves. The model holds up to `max_stored_rows` of them."""
 
-    _relative = relatives.LOCAL_LINEAR
+    _spec = specs.LOCAL_LINEAR
 
     min_samples_leaf: int = 5
     ridge_penalty: float = 0.01
@@ -164,7 +167,7 @@ class LocalLinearForestRegressor(Bagged, _Regressor):
 
 
 ESTIMATORS: dict[str, type[BaseForest]] = {
-    estimator._relative.name: estimator
+    estimator._spec.name: estimator
     for estimator in (
         RotationForestClassifier,
         RotationForestRegressor,
@@ -178,4 +181,4 @@ ESTIMATORS: dict[str, type[BaseForest]] = {
 def load(path: str | os.PathLike[str]) -> Any:
     """Open a model that Spark or scikit-learn saved, as a fitted scikit-learn estimator. No JVM is needed."""
     forest, stage = load_forest(LocalFolder(path))
-    return ESTIMATORS[forest.relative.name](**forest.relative.values(forest.options))._adopt(forest, stage)
+    return ESTIMATORS[forest.spec.name](**forest.spec.values(forest.options))._adopt(forest, stage)

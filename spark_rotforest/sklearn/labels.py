@@ -11,18 +11,18 @@ from scipy import sparse
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from spark_rotforest.core.batch import Batch, count_bad_weights, make_batch
-from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.labels import (
+from spark_rotforest.core.data.batch import Batch, count_bad_weights, make_batch
+from spark_rotforest.core.data.labels import (
     Labels,
     check_classes,
     count_missing,
-    read_labels,
     refuse_bad_weights,
     refuse_missing_labels,
 )
-from spark_rotforest.core.schema import Schema, Task, require_columns
-from spark_rotforest.core.table import Table
+from spark_rotforest.core.data.schema import Schema, require_columns
+from spark_rotforest.core.data.table import Table
+from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.targets import TARGETS
 from spark_rotforest.sklearn.tables import as_frame, columns_of, from_pandas, names_of
 
 
@@ -32,7 +32,9 @@ def read_batch(
     """The labelled rows; and the schema, with the labels' names unless it `is_fitted` and has them."""
     labels, weights, schema = read_outcomes(table, schema, y, sample_weight, is_fitted)
     if isinstance(class_weight, Mapping):
-        weights = _read_class_weights(class_weight, labels.classes)[labels.places] * (1 if weights is None else weights)
+        weights = _read_class_weights(class_weight, labels.classes)[labels.indices] * (
+            1 if weights is None else weights
+        )
     return make_batch(table, labels, weights), schema
 
 
@@ -41,7 +43,7 @@ def read_outcomes(
 ) -> tuple[Labels, np.ndarray | None, Schema]:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    if schema.task == Task.CLASSIFICATION:
+    if TARGETS[schema.task].is_exclusive:
         schema = schema if is_fitted else replace(schema, labels=(_name_of(y),))
         labels = read_classes(y, _spoken(schema))
     else:
@@ -49,11 +51,11 @@ def read_outcomes(
         if is_fitted:
             arrays = _matched(names, arrays, is_sets, schema)
         else:
-            default = [f"label_{place}" for place in range(len(arrays))] if arrays[1:] else [_name_of(y)]
+            default = [f"label_{index}" for index in range(len(arrays))] if arrays[1:] else [_name_of(y)]
             schema = replace(schema, labels=tuple(names or default), has_label_sets=is_sets)
         refuse_missing_labels(count_missing(arrays), _spoken(schema))
-        labels = read_labels(arrays, schema)
-    check_consistent_length(table.parts[0], labels.places)
+        labels = TARGETS[schema.task].read_labels(arrays, schema)
+    check_consistent_length(table.parts[0], labels.indices)
     weights = None if sample_weight is None else _read_weights(sample_weight, len(table))
     return labels, weights, schema
 
@@ -82,14 +84,14 @@ def read_classes(y: Any, what: str) -> Labels:
             "For several labels a row, use RotationForestMultiLabelClassifier."
         )
     y = column_or_1d(y.to_numpy(zero_copy_only=False) if isinstance(y, pa.Array) else y, warn=True)
-    places, classes = pd.factorize(y, sort=True)
-    refuse_missing_labels(int((places < 0).sum()), what)
-    return Labels(plain_classes(classes, what), places.astype(np.uint16))
+    indices, classes = pd.factorize(y, sort=True)
+    refuse_missing_labels(int((indices < 0).sum()), what)
+    return Labels(plain_classes(classes, what), indices.astype(np.uint16))
 
 
 def _label_columns(y: Any, schema: Schema, is_fitted: bool) -> tuple[list[str] | None, list[pa.Array], bool]:
     """The columns' names if they have any, the columns, and whether the one column holds lists of labels."""
-    y, may_be_sets, names = as_frame(y.toarray() if sparse.issparse(y) else y), schema.task == Task.MULTILABEL, None
+    y, may_be_sets, names = as_frame(y.toarray() if sparse.issparse(y) else y), TARGETS[schema.task].takes_lists, None
     if (found := names_of(y)) is not None:
         require_columns(found, found, "y")
         arrays, names = columns_of(y), None if found == list(map(str, range(len(found)))) else found

@@ -9,11 +9,11 @@ import pyarrow as pa
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
-from spark_rotforest.core.cells import kind_of, read_table, require_kind
+from spark_rotforest.core.data.arrow import kind_of, read_table, require_kind
+from spark_rotforest.core.data.schema import Column, Kind, Schema, matrix_schema, require_columns
+from spark_rotforest.core.data.table import Table
+from spark_rotforest.core.data.vectors import to_arrow_vectors, vector_lengths
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.schema import Column, Kind, Schema, matrix_schema, require_columns
-from spark_rotforest.core.table import Table
-from spark_rotforest.core.vectors import to_arrow_vectors, vector_lengths
 
 
 def read_training_features(X: Any, estimator: BaseEstimator) -> tuple[Table, Schema]:
@@ -40,8 +40,8 @@ def read_features(X: Any, schema: Schema, estimator: BaseEstimator) -> Table:
     if names is not None and ((schema.named and has_names) or schema.names[0] in names):
         if names != schema.names:
             require_columns(schema.names, names)
-            places = {name: place for place, name in enumerate(names)}
-            wanted = [places[name] for name in schema.names]
+            indices = {name: index for index, name in enumerate(names)}
+            wanted = [indices[name] for name in schema.names]
             X = X.iloc[:, wanted] if isinstance(X, pd.DataFrame) else X.select(wanted)
         if schema.named or _holds_vectors(X):
             is_plain = _is_plain(X) and all(column.kind == Kind.NUMBER for column in schema.columns)
@@ -50,10 +50,10 @@ def read_features(X: Any, schema: Schema, estimator: BaseEstimator) -> Table:
         schema.as_vector("X")
         warnings.warn("X does not have valid feature names, so its columns are matched by position.", stacklevel=4)
     table = _read_matrix(X, estimator)
-    if table.width != schema.n_cells:
+    if table.width != schema.n_features:
         raise InputError(
             f"X has {table.width} features, but {type(estimator).__name__} "
-            f"is expecting {schema.n_cells} features as input."
+            f"is expecting {schema.n_features} features as input."
         )
     return table
 

@@ -11,8 +11,8 @@ from support import as_arguments, blobs, changed_together, fit
 
 from spark_rotforest import load
 from spark_rotforest.cli.settings import option_setting
-from spark_rotforest.core.options import OPTIONS
-from spark_rotforest.core.relatives import CLASSIFIER
+from spark_rotforest.core.model.specs import CLASSIFIER
+from spark_rotforest.core.options.declaration import OPTIONS
 
 X, y = blobs()
 TABLE = pd.DataFrame(X).add_prefix("x").assign(kind=np.array(["ant", "bee", "Bee"])[y])

@@ -11,7 +11,8 @@ import pandas as pd
 from pyspark.sql import SparkSession
 
 from spark_rotforest import RotationForestClassifier
-from spark_rotforest.ml import shipping, tasks
+from spark_rotforest.ml.executor import tasks
+from spark_rotforest.ml.transport import shipping
 
 folder = Path(sys.argv[1])
 

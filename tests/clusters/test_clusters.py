@@ -34,6 +34,7 @@ def submit(master, properties, *arguments, folder, **environment):
     return done.stdout
 
 
+@pytest.mark.jvm
 def test_killing_workers_and_executors_changes_nothing(tmp_path):
     properties = {"rpc.message.maxSize": 1, "task.maxFailures": 8, "shuffle.io.maxRetries": 0, "log.level": "ERROR"}
     assert "the same model and rows" in submit(
@@ -68,6 +69,7 @@ def standalone(tmp_path):
         yield url
 
 
+@pytest.mark.jvm
 def test_a_zipped_package_on_a_standalone_cluster_with_dynamic_allocation(standalone, tmp_path):
     package = Path(spark_rotforest.__file__).parent
     shutil.copytree(package, tmp_path / "zip" / package.name, ignore=shutil.ignore_patterns("__pycache__"))
@@ -100,9 +102,10 @@ def test_an_installed_package_with_nowhere_to_cache(tmp_path):
     copy = shutil.copytree(package, tmp_path / package.name, ignore=shutil.ignore_patterns("__pycache__"))
     (copy / "core/kernels/__pycache__").touch()  # a file in the folder's place stops even root
     script = (
-        "import pyarrow, spark_rotforest.core.categories as c; print(c.__file__, len(c.codes_of(pyarrow.array(['a']))))"
+        "import pyarrow, spark_rotforest.core.data.categories as c\n"
+        "print(c.__file__, len(c.codes_of(pyarrow.array(['a']))))"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env={"HOME": os.devnull}, capture_output=True, text=True
     )
-    assert done.stdout == f"{copy}/core/categories.py 1\n", done.stderr
+    assert done.stdout == f"{copy}/core/data/categories.py 1\n", done.stderr

@@ -8,7 +8,7 @@ from spark_rotforest.cli.main import main
 
 
 def report(_):
-    from spark_rotforest.ml import tasks
+    from spark_rotforest.ml.executor import tasks
 
     return ".zip" in tasks.__file__, tasks.task_threads()
 

@@ -17,9 +17,10 @@ from spark_rotforest import (
     compare,
     load,
 )
-from spark_rotforest.core import members
-from spark_rotforest.ml import shipping, training
-from spark_rotforest.ml.routing import task_addresses
+from spark_rotforest.core.learners import members
+from spark_rotforest.ml.driver import training
+from spark_rotforest.ml.transport import shipping
+from spark_rotforest.ml.transport.routing import task_addresses
 
 X, y = blobs()
 EXPECTED = fit(X, y).predict_proba(X)

@@ -7,7 +7,7 @@ from pyspark.ml.feature import VectorAssembler
 from support import blobs, fit, vector_frame
 
 from spark_rotforest import InputError, RotationForestClassifier, RotationForestRegressor
-from spark_rotforest.analysis import contributions
+from spark_rotforest.analysis.inspection import contributions
 
 X, y = blobs()
 TABLE = pd.DataFrame(X).add_prefix("x.")

@@ -15,7 +15,7 @@ from support import blobs, fit, probabilities, vector_frame
 
 import spark_rotforest
 from spark_rotforest import InputError, ModelError, RotationForestClassificationModel, RotationForestClassifier
-from spark_rotforest.ml import shipping
+from spark_rotforest.ml.transport import shipping
 
 X, y = blobs()
 
@@ -170,16 +170,16 @@ def test_a_pipeline_folder_is_explained(model, tmp_path):
 
 def test_a_large_model_travels_as_a_mapped_file(model, frame, monkeypatch):
     monkeypatch.setattr(shipping, "LARGEST_IN_CLOSURE", 0)
-    parcel = shipping.ship(model.forest, frame.sparkSession)
-    assert parcel == shipping.ship(model.forest, frame.sparkSession)
-    assert parcel.value is shipping.Parcel(parcel.content).value
-    assert isinstance(parcel.value.grove.trees.splits, np.memmap)
+    handle = shipping.ship(model.forest, frame.sparkSession)
+    assert handle == shipping.ship(model.forest, frame.sparkSession)
+    assert handle.value is shipping.ModelHandle(handle.content).value
+    assert isinstance(handle.value.packed.trees.splits, np.memmap)
     np.testing.assert_array_equal(probabilities(model.transform(frame)), fit(X, y).predict_proba(X))
 
 
 def test_workers_import_nothing_heavy():
     script = (
-        "import sys, spark_rotforest.ml.analysis_tasks, spark_rotforest.ml.scoring_task;"
+        "import sys, spark_rotforest.ml.executor.analysis_tasks, spark_rotforest.ml.executor.scoring_task;"
         "assert not {'sklearn', 'matplotlib', 'pyspark.ml'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

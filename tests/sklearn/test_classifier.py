@@ -76,7 +76,7 @@ def test_named_columns_are_matched_by_name():
 
 
 def test_a_pickled_model_stays_immutable():
-    assert not pickle.loads(pickle.dumps(fit(X, y), protocol=2)).forest_.grove.trees.splits.flags.writeable
+    assert not pickle.loads(pickle.dumps(fit(X, y), protocol=2)).forest_.packed.trees.splits.flags.writeable
 
 
 def test_it_beats_a_random_forest_of_the_same_size():

@@ -9,7 +9,7 @@ from sklearn.metrics import balanced_accuracy_score
 from support import blobs, fit
 
 from spark_rotforest import InputError, load
-from spark_rotforest.core.table import Table
+from spark_rotforest.core.data.table import Table
 
 X, y = blobs(3000)
 TRAIN, TEST = slice(2000), slice(2000, None)
@@ -69,7 +69,7 @@ def test_sentinels_and_offsets_cost_nothing(fault):
         dirty[column : 2000 : 2000 if fault == "one sentinel" else 100, column] = 1e30
     clean, model = (fit(data[TRAIN], y[TRAIN], n_estimators=30, sample_fraction=0) for data in (X, dirty))
     assert model.score(dirty[TEST], y[TEST]) > clean.score(X[TEST], y[TEST]) - 0.015
-    cosines = np.abs((model.forest_.grove.axes.loadings * clean.forest_.grove.axes.loadings).sum(axis=1))
+    cosines = np.abs((model.forest_.packed.axes.loadings * clean.forest_.packed.axes.loadings).sum(axis=1))
     assert np.median(cosines) > 0.99
 
 

@@ -15,12 +15,12 @@ from sklearn.utils.class_weight import compute_sample_weight
 from support import blobs, fit, raw_table
 
 from spark_rotforest import InputError, load
-from spark_rotforest.core import categories
-from spark_rotforest.core.batch import make_batch
-from spark_rotforest.core.encoder import fit_encoder
-from spark_rotforest.core.labels import Labels
-from spark_rotforest.core.summary import summarise
-from spark_rotforest.core.times import time_cells
+from spark_rotforest.core.data import categories
+from spark_rotforest.core.data.batch import make_batch
+from spark_rotforest.core.data.labels import Labels
+from spark_rotforest.core.data.times import time_cells
+from spark_rotforest.core.preprocessing.encoder import fit_encoder
+from spark_rotforest.core.preprocessing.summary import summarise
 from spark_rotforest.sklearn.tables import read_training_features
 
 X, y = raw_table()

@@ -1,4 +1,4 @@
-"""How often pairs of voters say the same."""
+"""How often pairs of members say the same."""
 
 import numpy as np
 
@@ -14,8 +14,8 @@ def _weight_of_matches(first: np.ndarray, second: np.ndarray, weights: np.ndarra
 
 
 @kernel
-def add_agreements(verdicts: np.ndarray, weights: np.ndarray, agreements: np.ndarray) -> None:
-    """Fill the lower triangle. `verdicts` is (voters, rows), for a block whose float32 sums lose next to nothing."""
-    for first in range(len(verdicts)):
+def add_agreements(predictions: np.ndarray, weights: np.ndarray, agreements: np.ndarray) -> None:
+    """Fill the lower triangle. `predictions` is (members, rows), for a block so short that float32 sums suffice."""
+    for first in range(len(predictions)):
         for second in range(first):
-            agreements[first, second] += _weight_of_matches(verdicts[first], verdicts[second], weights)
+            agreements[first, second] += _weight_of_matches(predictions[first], predictions[second], weights)

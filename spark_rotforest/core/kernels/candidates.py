@@ -5,7 +5,8 @@ import numpy as np
 from spark_rotforest.core.kernels.gain import ILLEGAL, score_sample, split_information
 from spark_rotforest.core.kernels.hashing import uniform
 from spark_rotforest.core.kernels.jit import helper, signed
-from spark_rotforest.core.kernels.lanes import (
+from spark_rotforest.core.kernels.node import Node
+from spark_rotforest.core.kernels.simd import (
     LANES,
     OCTET,
     OCTETS,
@@ -19,8 +20,7 @@ from spark_rotforest.core.kernels.lanes import (
     store,
     where_above,
 )
-from spark_rotforest.core.kernels.node import Node
-from spark_rotforest.core.kernels.workspace import GAIN_RATIO, N_CANDIDATES, Rules, Search
+from spark_rotforest.core.kernels.workspace import GAIN_RATIO, N_CANDIDATES, Search, SplitRules
 
 _FEW_ROWS = 16  # in a node that is likely to split cleanly
 
@@ -38,12 +38,10 @@ def pick_candidates(node: Node, search: Search, n_sampled: int) -> int:
 @helper
 def _values_of(search: Search, first: int, first_axis: int) -> Tile:
     """Four candidates' values on eight axes."""
-    a, b, c, d = (
-        search.candidates[first],
-        search.candidates[first + 1],
-        search.candidates[first + 2],
-        search.candidates[first + 3],
-    )
+    a = search.candidates[first]
+    b = search.candidates[first + 1]
+    c = search.candidates[first + 2]
+    d = search.candidates[first + 3]
     return load_octets(search.sample.values, a + first_axis, b + first_axis, c + first_axis, d + first_axis)
 
 
@@ -58,7 +56,7 @@ def _open_axes(node: Node, n_open: int, closed: np.ndarray) -> None:
 
 
 @helper
-def _score_candidates(node: Node, rules: Rules, search: Search, n_axes: int, n_candidates: int) -> int:
+def _score_candidates(node: Node, rules: SplitRules, search: Search, n_axes: int, n_candidates: int) -> int:
     """Keep, in each lane of each octet's tile, the best of the candidates that the lane saw.
 
     Return how many lanes were filled. A small node stops at a split that no other could beat.
@@ -89,7 +87,7 @@ def _score_candidates(node: Node, rules: Rules, search: Search, n_axes: int, n_c
 
 @helper
 def _highest_gain(gains: np.ndarray) -> int:
-    """The first place of the highest legal gain, or -1."""
+    """The first index of the highest legal gain, or -1."""
     best, best_tile = ILLEGAL, -1
     for at in range(0, len(gains), LANES):
         gain = largest(load(gains, at))
@@ -99,11 +97,11 @@ def _highest_gain(gains: np.ndarray) -> int:
 
 
 @helper
-def _best_place(gains: np.ndarray, axis: int) -> int:
-    place = first = axis // OCTET * LANES + axis % OCTET
+def _best_index(gains: np.ndarray, axis: int) -> int:
+    index = first = axis // OCTET * LANES + axis % OCTET
     for other in range(first + OCTET, first + LANES, OCTET):
-        place = other if gains[other] > gains[place] else place
-    return place
+        index = other if gains[other] > gains[index] else index
+    return index
 
 
 @helper
@@ -111,29 +109,29 @@ def _highest_ratio(gains: np.ndarray, ratios: np.ndarray, n_axes: int) -> int:
     """C4.5's choice: the best gain ratio among the axes of at least average gain."""
     total, n_legal = 0.0, 0
     for axis in range(n_axes):
-        gain = gains[_best_place(gains, axis)]
+        gain = gains[_best_index(gains, axis)]
         total += gain if gain > ILLEGAL else 0.0
         n_legal += gain > ILLEGAL
     best = -1
     for axis in range(n_axes if n_legal else 0):
-        place = _best_place(gains, axis)
-        if gains[place] >= total / n_legal - 1e-6 and (best < 0 or ratios[place] > ratios[best]):
-            best = place
+        index = _best_index(gains, axis)
+        if gains[index] >= total / n_legal - 1e-6 and (best < 0 or ratios[index] > ratios[best]):
+            best = index
     return best
 
 
 @helper
-def choose_axis(node: Node, rules: Rules, search: Search, n_axes: int, n_candidates: int) -> int:
-    """The place of the best candidate, or -1. A node that samples its axes takes more until one can split it."""
+def choose_axis(node: Node, rules: SplitRules, search: Search, n_axes: int, n_candidates: int) -> int:
+    """The index of the best candidate, or -1. A node that samples its axes takes more until one can split it."""
     n_open = rules.n_tried
     while True:
         if rules.n_tried < n_axes:
             _open_axes(node, n_open, search.closed[:n_axes])
         n_lanes = _score_candidates(node, rules, search, n_axes, n_candidates)
         if rules.criterion == GAIN_RATIO:
-            place = _highest_ratio(search.best_gains, search.best_ratios, n_axes)
+            index = _highest_ratio(search.best_gains, search.best_ratios, n_axes)
         else:
-            place = _highest_gain(search.best_gains[:n_lanes])
-        if place >= 0 or n_open == n_axes:
-            return place
+            index = _highest_gain(search.best_gains[:n_lanes])
+        if index >= 0 or n_open == n_axes:
+            return index
         n_open = min(2 * n_open, n_axes)

@@ -34,25 +34,25 @@ def encode_rows(
     levels: np.ndarray,
     centres: np.ndarray,
     scales: np.ndarray,
-    places: np.ndarray,
+    indices: np.ndarray,
     encoded: np.ndarray,
 ) -> None:
-    """Write row i of `cells`, standardised, to row places[i] of `encoded`.
+    """Write row i of `cells`, standardised, to row indices[i] of `encoded`.
 
     The last len(levels) outputs indicate that their source equals a level; a NaN level stands for a missing cell.
     """
     n_numeric = len(sources) - len(levels)
-    n_straight = 0  # leading outputs that read their own place, which vectorises
+    n_straight = 0  # leading outputs that read their own index, which vectorises
     while n_straight < n_numeric and sources[n_straight] == n_straight:
         n_straight += 1
     for row in range(cells.shape[0]):
-        place = places[row]
+        index = indices[row]
         for output in range(n_straight):
-            encoded[place, output] = _standard(cells[row, output], centres[output], scales[output])
+            encoded[index, output] = _standard(cells[row, output], centres[output], scales[output])
         for output in range(unsigned(n_straight), unsigned(n_numeric)):
-            encoded[place, output] = _standard(cells[row, sources[output]], centres[output], scales[output])
+            encoded[index, output] = _standard(cells[row, sources[output]], centres[output], scales[output])
         for indicator in range(len(levels)):
             output, level = n_numeric + indicator, levels[indicator]
             value = cells[row, sources[output]]
             matches = (value == level) | (np.isnan(level) & (not np.isfinite(value)))
-            encoded[place, output] = (matches - centres[output]) * scales[output]
+            encoded[index, output] = (matches - centres[output]) * scales[output]

@@ -5,7 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from spark_rotforest.core.kernels.jit import helper, signed, unsigned
-from spark_rotforest.core.kernels.lanes import (
+from spark_rotforest.core.kernels.node import Node
+from spark_rotforest.core.kernels.residuals import PACKED_BLOCK, packing_scale
+from spark_rotforest.core.kernels.simd import (
     COUNT_BITS,
     Tile,
     add_packed_above,
@@ -19,28 +21,26 @@ from spark_rotforest.core.kernels.lanes import (
     unpacked,
     where_above,
 )
-from spark_rotforest.core.kernels.node import Node
-from spark_rotforest.core.kernels.residuals import PACKED_BLOCK, packing_scale
-from spark_rotforest.core.kernels.workspace import GINI, Rules, Slate
+from spark_rotforest.core.kernels.workspace import GINI, SplitBuffer, SplitRules
 
 ILLEGAL = np.float32(-1.0)  # below the gain of any real split
 
 # Weights are summed in blocks, since a long float32 sum stops taking in small terms.
 _BLOCK = 1 << 12
 
-Reader = Callable[[Slate, int, int], Tile]
-Scorer = Callable[[Slate, Node, Rules, int, Tile], tuple[Tile, Tile]]
+Reader = Callable[[SplitBuffer, int, int], Tile]
+Scorer = Callable[[SplitBuffer, Node, SplitRules, int, Tile], tuple[Tile, Tile]]
 
 
 @helper
-def _read_eight_axes(slate: Slate, i: int, first_axis: int) -> Tile:
-    at = slate.offsets[i] + first_axis
-    return load_octets(slate.values, at, at, at, at)
+def _read_eight_axes(buffer: SplitBuffer, i: int, first_axis: int) -> Tile:
+    at = buffer.offsets[i] + first_axis
+    return load_octets(buffer.values, at, at, at, at)
 
 
 @helper
-def _read_one_axis(slate: Slate, i: int, _: int) -> Tile:
-    return splat(slate.values[i])
+def _read_one_axis(buffer: SplitBuffer, i: int, _: int) -> Tile:
+    return splat(buffer.values[i])
 
 
 @helper
@@ -78,53 +78,59 @@ def _scorer(read: Reader) -> Scorer:
     """The scoring function for one way of putting a row into a tile."""
 
     @helper
-    def count(slate: Slate, group: int, first_axis: int, cuts: Tile) -> Tile:
+    def count(buffer: SplitBuffer, group: int, first_axis: int, cuts: Tile) -> Tile:
         counter = splat(0.0)
-        for i in range(slate.bounds[group], slate.bounds[group + 1]):
-            counter = count_above(counter, read(slate, i, first_axis), cuts)
+        for i in range(buffer.bounds[group], buffer.bounds[group + 1]):
+            counter = count_above(counter, read(buffer, i, first_axis), cuts)
         return counted(counter)
 
     @helper
-    def add_up(slate: Slate, terms: np.ndarray, group: int, first_axis: int, cuts: Tile) -> tuple[Tile, np.float32]:
+    def add_up(
+        buffer: SplitBuffer, terms: np.ndarray, group: int, first_axis: int, cuts: Tile
+    ) -> tuple[Tile, np.float32]:
         """The sum of one class's terms above each cut, and of them all."""
-        end, above, total = signed(slate.bounds[group + 1]), splat(0.0), np.float32(0.0)
-        for start in range(signed(slate.bounds[group]), end, _BLOCK):
+        end, above, total = signed(buffer.bounds[group + 1]), splat(0.0), np.float32(0.0)
+        for start in range(signed(buffer.bounds[group]), end, _BLOCK):
             part, part_total = splat(0.0), np.float32(0.0)
             for i in range(unsigned(start), unsigned(min(start + _BLOCK, end))):
-                part = part + where_above(read(slate, i, first_axis), cuts, splat(terms[i]), splat(0.0))
+                part = part + where_above(read(buffer, i, first_axis), cuts, splat(terms[i]), splat(0.0))
                 part_total += terms[i]
             above, total = above + part, total + part_total
         return above, total
 
     @helper
-    def weigh(slate: Slate, group: int, first_axis: int, cuts: Tile) -> tuple[Tile, Tile]:
+    def weigh(buffer: SplitBuffer, group: int, first_axis: int, cuts: Tile) -> tuple[Tile, Tile]:
         """The shares of the node's weight that one class has left and right of each cut."""
-        if len(slate.weights):
-            above, total = add_up(slate, slate.weights, group, first_axis, cuts)
+        if len(buffer.weights):
+            above, total = add_up(buffer, buffer.weights, group, first_axis, cuts)
         else:
-            above = count(slate, group, first_axis, cuts)
-            total = np.float32(signed(slate.bounds[group + 1]) - signed(slate.bounds[group]))
-        share = splat(slate.shares[group])
+            above = count(buffer, group, first_axis, cuts)
+            total = np.float32(signed(buffer.bounds[group + 1]) - signed(buffer.bounds[group]))
+        share = splat(buffer.shares[group])
         return (splat(total) - above) * share, above * share
 
     @helper
-    def class_gain(slate: Slate, node: Node, criterion: int, first_axis: int, cuts: Tile) -> tuple[Tile, Tile, Tile]:
+    def class_gain(
+        buffer: SplitBuffer, node: Node, criterion: int, first_axis: int, cuts: Tile
+    ) -> tuple[Tile, Tile, Tile]:
         left = right = left_terms = right_terms = splat(0.0)
         for group in range(node.n_classes):
-            class_left, class_right = weigh(slate, group, first_axis, cuts)
+            class_left, class_right = weigh(buffer, group, first_axis, cuts)
             left, left_terms = left + class_left, _add_term(left_terms, class_left, criterion)
             right, right_terms = right + class_right, _add_term(right_terms, class_right, criterion)
         gain = splat(node.impurity) + _purity(left_terms, left, criterion)
         return gain + _purity(right_terms, right, criterion), left, right
 
     @helper
-    def add_packed(slate: Slate, terms: np.ndarray, first_axis: int, cuts: Tile) -> tuple[Tile, Tile, np.float32]:
+    def add_packed(
+        buffer: SplitBuffer, terms: np.ndarray, first_axis: int, cuts: Tile
+    ) -> tuple[Tile, Tile, np.float32]:
         """The sum and the number of the packed residuals above each cut, and the sum of them all."""
-        end, above, n_above, total = signed(slate.bounds[1]), splat(0.0), splat(0.0), 0
+        end, above, n_above, total = signed(buffer.bounds[1]), splat(0.0), splat(0.0), 0
         for start in range(0, end, PACKED_BLOCK):
             packed, packed_total = splat(0.0), 0
             for i in range(unsigned(start), unsigned(min(start + PACKED_BLOCK, end))):
-                packed = add_packed_above(packed, read(slate, i, first_axis), cuts, splat(terms[i]))
+                packed = add_packed_above(packed, read(buffer, i, first_axis), cuts, splat(terms[i]))
                 packed_total += signed(np.float32(terms[i]).view(np.int32))
             part, n_part = unpacked(packed)
             above, n_above, total = above + part, n_above + n_part, total + (packed_total >> COUNT_BITS)
@@ -132,42 +138,42 @@ def _scorer(read: Reader) -> Scorer:
 
     @helper
     def variance_gain(
-        slate: Slate, residuals: np.ndarray, node: Node, first_axis: int, cuts: Tile
+        buffer: SplitBuffer, residuals: np.ndarray, node: Node, first_axis: int, cuts: Tile
     ) -> tuple[Tile, Tile, Tile]:
         """The gain is the share of the node's variance that lies between the two sides."""
         left = right = squares = splat(0.0)
-        unit = share = splat(slate.shares[0])
-        if len(slate.weights):
-            left, right = weigh(slate, 0, first_axis, cuts)
+        unit = share = splat(buffer.shares[0])
+        if len(buffer.weights):
+            left, right = weigh(buffer, 0, first_axis, cuts)
         else:
-            unit = splat(slate.shares[0] / packing_scale(len(node.members)))
+            unit = splat(buffer.shares[0] / packing_scale(len(node.members)))
         for output in range(len(residuals)):
-            if len(slate.weights):
-                above, total = add_up(slate, residuals[output], 0, first_axis, cuts)
+            if len(buffer.weights):
+                above, total = add_up(buffer, residuals[output], 0, first_axis, cuts)
             else:
-                above, n_above, total = add_packed(slate, residuals[output], first_axis, cuts)
-                left, right = (splat(slate.bounds[1]) - n_above) * share, n_above * share
+                above, n_above, total = add_packed(buffer, residuals[output], first_axis, cuts)
+                left, right = (splat(buffer.bounds[1]) - n_above) * share, n_above * share
             excess = (above - right * splat(total)) * unit
             squares = fma(excess, excess, squares)
         return squares / (left * right), left, right
 
     @helper
     def any_gain(
-        residuals: np.ndarray | None, slate: Slate, node: Node, criterion: int, first_axis: int, cuts: Tile
+        residuals: np.ndarray | None, buffer: SplitBuffer, node: Node, criterion: int, first_axis: int, cuts: Tile
     ) -> tuple[Tile, Tile, Tile]:
         if residuals is None:
-            return class_gain(slate, node, criterion, first_axis, cuts)
-        return variance_gain(slate, residuals, node, first_axis, cuts)
+            return class_gain(buffer, node, criterion, first_axis, cuts)
+        return variance_gain(buffer, residuals, node, first_axis, cuts)
 
     @helper
-    def score(slate: Slate, node: Node, rules: Rules, first_axis: int, cuts: Tile) -> tuple[Tile, Tile]:
+    def score(buffer: SplitBuffer, node: Node, rules: SplitRules, first_axis: int, cuts: Tile) -> tuple[Tile, Tile]:
         """Each split's gain, or ILLEGAL, and the share of the weight that it sends right."""
-        gain, left, right = any_gain(slate.residuals, slate, node, rules.criterion, first_axis, cuts)
+        gain, left, right = any_gain(buffer.residuals, buffer, node, rules.criterion, first_axis, cuts)
         gain = _unless_too_small(left, right, rules.min_weight / node.weight, gain)
         if rules.min_rows > 1:
             n_right = splat(0.0)
             for group in range(node.n_classes):
-                n_right = fma(count(slate, group, first_axis, cuts), splat(slate.multiples[group]), n_right)
+                n_right = fma(count(buffer, group, first_axis, cuts), splat(buffer.multiples[group]), n_right)
             gain = _unless_too_small(splat(len(node.members)) - n_right, n_right, rules.min_rows - 0.5, gain)
         return gain, right
 

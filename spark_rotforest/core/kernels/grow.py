@@ -9,7 +9,7 @@ from spark_rotforest.core.kernels.node import Node, is_resident, make_resident, 
 from spark_rotforest.core.kernels.project import Axes, list_terms
 from spark_rotforest.core.kernels.residuals import measure_targets
 from spark_rotforest.core.kernels.search import NO_AXIS, find_split
-from spark_rotforest.core.kernels.workspace import LEAF, Nodes, Rows, Rules, Search, Tallies
+from spark_rotforest.core.kernels.workspace import LEAF, Nodes, Rows, Search, SplitRules, Tallies
 
 TALLIES_FULL = -1
 
@@ -25,7 +25,7 @@ def grow(
     rows: Rows,
     n_drawn: int,
     axes: Axes,
-    rules: Rules,
+    rules: SplitRules,
     seed: np.uint64,
     search: Search,
     nodes: Nodes,
@@ -55,7 +55,7 @@ def grow(
             continue
         if len(members) <= rows.resident_limit and not is_resident(rows, members):
             make_resident(rows, members)
-        # A node's seed follows from its rows' place, so a limit on one branch leaves the others as they were.
+        # A node's seed follows from its rows' position, so a limit on one branch leaves the others as they were.
         node_seed = derive(derive(seed, np.uint64(start)), np.uint64(depth))
         mixing = impurity(class_weights, weight, rules.criterion)
         node = Node(members, n_classes, weight, mixing, node_seed, means, spread)

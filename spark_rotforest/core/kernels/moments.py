@@ -24,7 +24,7 @@ class Pooled(NamedTuple):
 
     groups: np.ndarray  # the unit that a PCA keeps or leaves out: a class
     roots: np.ndarray  # of the weights, at most 1
-    lots: np.ndarray  # uint32 hashes of the rows' content
+    keys: np.ndarray  # uint32 hashes of the rows' content
     carried: np.ndarray  # bool (labels, rows), where rows carry sets of labels; otherwise it has no labels
 
 
@@ -90,15 +90,15 @@ def _load_chunk(features: np.ndarray, roots: np.ndarray, chunk: Chunk) -> None:
 
 
 @helper
-def _draw_rows(seed: np.uint64, lots: np.ndarray, poisson_steps: np.ndarray, draws: np.ndarray) -> None:
-    """How often the bootstrap takes each row: the number of steps that its rehashed lot reaches."""
+def _draw_rows(seed: np.uint64, keys: np.ndarray, poisson_steps: np.ndarray, draws: np.ndarray) -> None:
+    """How often the bootstrap takes each row: the number of steps that its rehashed key reaches."""
     salt = np.uint32(seed >> np.uint64(32))
-    for i in range(len(lots)):
-        lot = np.uint32(np.uint32(lots[i] ^ salt) * np.uint32(0x85EBCA6B))
-        lot = np.uint32(np.uint32(lot ^ (lot >> np.uint32(15))) * np.uint32(0xC2B2AE35))
+    for i in range(len(keys)):
+        key = np.uint32(np.uint32(keys[i] ^ salt) * np.uint32(0x85EBCA6B))
+        key = np.uint32(np.uint32(key ^ (key >> np.uint32(15))) * np.uint32(0xC2B2AE35))
         count = np.int32(0)
         for step in range(MOST_DRAWS):
-            count = np.int32(count + (np.int32(lot) >= poisson_steps[step]))
+            count = np.int32(count + (np.int32(key) >= poisson_steps[step]))
         draws[i] = count
 
 
@@ -143,7 +143,7 @@ def add_moments(
         for subset in range(len(subsets)):
             if not _keeps_group(seeds[subset], group, n_groups):
                 continue
-            _draw_rows(derive(seeds[subset], last_draw), pooled.lots[start:end], poisson_steps, draws)
+            _draw_rows(derive(seeds[subset], last_draw), pooled.keys[start:end], poisson_steps, draws)
             if len(pooled.carried):
                 _find_carriers(seeds[subset], pooled.carried, start, chunk.is_carrier[: len(draws)])
                 for i in range(len(draws)):

@@ -7,7 +7,7 @@ import numpy as np
 from spark_rotforest.core.kernels.jit import helper, kernel, unsigned
 
 
-class Residents(NamedTuple):
+class LeafRows(NamedTuple):
     """The stored rows in each leaf. Leaves are numbered through all the trees."""
 
     bounds: np.ndarray  # int64: leaf i holds rows[bounds[i] : bounds[i + 1]]
@@ -17,14 +17,14 @@ class Residents(NamedTuple):
 
 
 @helper
-def _weigh_neighbours(leaves: np.ndarray, residents: Residents, shares: np.ndarray, found: np.ndarray) -> int:
+def _weigh_neighbours(leaves: np.ndarray, leaf_rows: LeafRows, shares: np.ndarray, found: np.ndarray) -> int:
     n_found = unsigned(0)
     for leaf in leaves:
-        unit = 1 / (residents.leaf_weights[leaf] * len(leaves))
-        for row in residents.rows[residents.bounds[leaf] : residents.bounds[leaf + 1]]:
+        unit = 1 / (leaf_rows.leaf_weights[leaf] * len(leaves))
+        for row in leaf_rows.rows[leaf_rows.bounds[leaf] : leaf_rows.bounds[leaf + 1]]:
             found[n_found] = row
             n_found += unsigned(shares[row] == 0)
-            shares[row] += residents.weights[row] * unit
+            shares[row] += leaf_rows.weights[row] * unit
     return n_found
 
 
@@ -32,7 +32,7 @@ def _weigh_neighbours(leaves: np.ndarray, residents: Residents, shares: np.ndarr
 def add_neighbour_moments(
     queries: np.ndarray,
     leaves: np.ndarray,
-    residents: Residents,
+    leaf_rows: LeafRows,
     stored: np.ndarray,
     shares: np.ndarray,
     found: np.ndarray,
@@ -44,7 +44,7 @@ def add_neighbour_moments(
     `moments` is (queries, m, len(z)). `shares` (zeros), `found` and `offset` are scratch.
     """
     for query in range(len(queries)):
-        for row in found[: _weigh_neighbours(leaves[query], residents, shares, found)]:
+        for row in found[: _weigh_neighbours(leaves[query], leaf_rows, shares, found)]:
             for j in range(len(offset)):
                 offset[j] = stored[row, j] - queries[query, j]
             for i in range(moments.shape[1]):

@@ -15,7 +15,7 @@ from spark_rotforest.core.kernels.workspace import (
     SMALLEST_SAMPLE,
     Rows,
     Search,
-    Slate,
+    SplitBuffer,
     Tallies,
 )
 
@@ -51,7 +51,7 @@ def _class_end(labels: np.ndarray, members: np.ndarray, start: int) -> int:
 
 
 @helper
-def tally_classes(rows: Rows, members: np.ndarray, column: Slate, tallies: Tallies, at: int) -> tuple[int, float]:
+def tally_classes(rows: Rows, members: np.ndarray, column: SplitBuffer, tallies: Tallies, at: int) -> tuple[int, float]:
     """Group `column` by class and write the classes' weights from `at`. Return their number and total weight."""
     n_classes, start, total = 0, 0, 0.0
     while start < len(members):

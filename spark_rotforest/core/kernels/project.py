@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spark_rotforest.core.kernels.jit import helper, prefetch, unsigned
-from spark_rotforest.core.kernels.lanes import OCTET, OCTETS, fma, load_octets, splat, splat_octets, store_octets
+from spark_rotforest.core.kernels.simd import OCTET, OCTETS, fma, load_octets, splat, splat_octets, store_octets
 
 _LINE = 16  # floats in a cache line
 

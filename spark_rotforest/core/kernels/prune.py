@@ -67,7 +67,7 @@ def rank_splits(nodes: Nodes, worth: np.ndarray, n_bundled: np.ndarray) -> None:
 
 @kernel
 def link_splits(nodes: Nodes, links: np.ndarray, splits: np.ndarray, leaves: np.ndarray) -> int:
-    """Write out the surviving splits and leaves, and count the splits. `leaves` needs a spare place."""
+    """Write out the surviving splits and leaves, and count the splits. `leaves` needs a spare entry."""
     n_splits = n_leaves = 0
     for node in range(len(links)):
         survives, is_split = node == 0 or nodes.left[nodes.parent[node]] != LEAF, nodes.left[node] != LEAF

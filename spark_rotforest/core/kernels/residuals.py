@@ -6,8 +6,8 @@ Where `targets` is None, Numba compiles none of this into the learner.
 import numpy as np
 
 from spark_rotforest.core.kernels.jit import helper
-from spark_rotforest.core.kernels.lanes import COUNT_BITS
-from spark_rotforest.core.kernels.workspace import Slate
+from spark_rotforest.core.kernels.simd import COUNT_BITS
+from spark_rotforest.core.kernels.workspace import SplitBuffer
 
 PACKED_BLOCK = 1 << (COUNT_BITS - 1)
 
@@ -15,10 +15,10 @@ _LEAST_SPREAD = 1e-30
 
 
 @helper
-def copy_targets(targets: np.ndarray | None, row: int, place: int) -> None:
+def copy_targets(targets: np.ndarray | None, row: int, index: int) -> None:
     if targets is not None:
         for output in range(targets.shape[1]):
-            targets[place, output] = targets[row, output]
+            targets[index, output] = targets[row, output]
 
 
 @helper
@@ -49,19 +49,24 @@ def packing_scale(n_rows: int) -> np.float32:
 
 @helper
 def write_residuals(
-    targets: np.ndarray | None, rows: np.ndarray, means: np.ndarray, spread: np.float32, n_rows: int, slate: Slate
+    targets: np.ndarray | None,
+    rows: np.ndarray,
+    means: np.ndarray,
+    spread: np.float32,
+    n_rows: int,
+    buffer: SplitBuffer,
 ) -> None:
     """Write some residuals of a node of `n_rows`, in units of its spread.
 
     Without weights each is rounded and packed above a 1, so that one integer add both sums and counts it.
     """
-    if targets is not None and slate.residuals is not None:
-        scale = (np.float32(1.0) if len(slate.weights) else packing_scale(n_rows)) / spread
+    if targets is not None and buffer.residuals is not None:
+        scale = (np.float32(1.0) if len(buffer.weights) else packing_scale(n_rows)) / spread
         for output in range(len(means)):
-            mean, residuals = means[output], slate.residuals[output]
+            mean, residuals = means[output], buffer.residuals[output]
             for i in range(len(rows)):
                 residual = (targets[rows[i], output] - mean) * scale
-                if len(slate.weights):
-                    residuals[i] = residual * slate.weights[i]
+                if len(buffer.weights):
+                    residuals[i] = residual * buffer.weights[i]
                 else:
                     residuals[i] = np.int32((np.int32(np.rint(residual)) << COUNT_BITS) + 1).view(np.float32)

@@ -22,7 +22,7 @@ class Tree(NamedTuple):
     leaf_weights: np.ndarray  # float32: each leaf's share of the training weight, which explanations need
 
 
-class Grove(NamedTuple):
+class PackedTrees(NamedTuple):
     """Trees laid end to end. Row t of `starts` says where tree t begins in each array."""
 
     trees: Tree
@@ -34,44 +34,40 @@ class Grove(NamedTuple):
 
 
 @helper
-def _parts(grove: Grove, tree: int) -> tuple[Axes, np.ndarray, slice]:
+def _parts(packed: PackedTrees, tree: int) -> tuple[Axes, np.ndarray, slice]:
     """A tree's axes and splits, and its range of `steps`."""
-    first, end, first_axis = grove.starts[tree, 0], grove.starts[tree + 1, 0], grove.starts[tree, 2]
-    own = slice(first_axis, first_axis + grove.n_axes[tree])
-    axes = Axes(grove.axes.columns[own], grove.axes.loadings[own])
-    return axes, grove.trees.splits[first:end], slice(2 * first + tree, 2 * end + tree + 1)
+    first, end, first_axis = packed.starts[tree, 0], packed.starts[tree + 1, 0], packed.starts[tree, 2]
+    own = slice(first_axis, first_axis + packed.n_axes[tree])
+    axes = Axes(packed.axes.columns[own], packed.axes.loadings[own])
+    return axes, packed.trees.splits[first:end], slice(2 * first + tree, 2 * end + tree + 1)
 
 
 @helper
-def _walk(features: np.ndarray, grove: Grove, tree: int, walker: Walker) -> None:
-    axes, splits, places = _parts(grove, tree)
-    walk_tree(features, axes, splits, grove.steps[places], walker)
+def _walk(features: np.ndarray, packed: PackedTrees, tree: int, walker: Walker) -> None:
+    axes, splits, indices = _parts(packed, tree)
+    walk_tree(features, axes, splits, packed.steps[indices], walker)
 
 
 @kernel
-def lay_grove(grove: Grove, steps: np.ndarray) -> None:
-    for tree in range(len(grove.weights)):
-        axes, splits, places = _parts(grove, tree)
+def lay_out_trees(packed: PackedTrees, steps: np.ndarray) -> None:
+    for tree in range(len(packed.weights)):
+        axes, splits, indices = _parts(packed, tree)
         if can_lay_steps(axes, len(splits)):
-            lay_steps(splits, steps[places])
+            lay_steps(splits, steps[indices])
 
 
 @kernel
 def add_votes(
-    features: np.ndarray,
-    grove: Grove,
-    walker: Walker,
-    votes: np.ndarray,
-    squares: np.ndarray | None = None,
+    features: np.ndarray, packed: PackedTrees, walker: Walker, votes: np.ndarray, squares: np.ndarray | None = None
 ) -> None:
     """Add each tree's weighted leaf to `votes`, and its square to `squares`."""
     lay_strips(features, walker.strips)
-    for tree in range(len(grove.weights)):
-        _walk(features, grove, tree, walker)
-        starts = grove.trees.leaf_starts[grove.starts[tree, 0] + 2 * tree :]  # n splits have n + 2 bounds
-        outputs = grove.trees.leaf_outputs[grove.starts[tree, 1] :]
-        values = grove.trees.leaf_values[grove.starts[tree, 1] :]
-        weight = grove.weights[tree]
+    for tree in range(len(packed.weights)):
+        _walk(features, packed, tree, walker)
+        starts = packed.trees.leaf_starts[packed.starts[tree, 0] + 2 * tree :]  # n splits have n + 2 bounds
+        outputs = packed.trees.leaf_outputs[packed.starts[tree, 1] :]
+        values = packed.trees.leaf_values[packed.starts[tree, 1] :]
+        weight = packed.weights[tree]
         for row in range(len(features)):
             leaf = np.uint32(~walker.links[row])
             for entry in range(starts[leaf], starts[leaf + 1]):
@@ -81,9 +77,9 @@ def add_votes(
 
 
 @kernel
-def find_leaves(features: np.ndarray, grove: Grove, walker: Walker, leaves: np.ndarray) -> None:
+def find_leaves(features: np.ndarray, packed: PackedTrees, walker: Walker, leaves: np.ndarray) -> None:
     lay_strips(features, walker.strips)
-    for tree in range(len(grove.weights)):
-        _walk(features, grove, tree, walker)
+    for tree in range(len(packed.weights)):
+        _walk(features, packed, tree, walker)
         for row in range(len(features)):
             leaves[row, tree] = ~walker.links[row]

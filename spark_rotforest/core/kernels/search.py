@@ -5,20 +5,11 @@ import numpy as np
 from spark_rotforest.core.kernels.candidates import choose_axis, pick_candidates
 from spark_rotforest.core.kernels.gain import ILLEGAL, score_column
 from spark_rotforest.core.kernels.jit import helper, signed, unsigned
-from spark_rotforest.core.kernels.lanes import (
-    LANES,
-    OCTET,
-    OCTETS,
-    find_lane,
-    largest,
-    load,
-    splat,
-    store,
-)
 from spark_rotforest.core.kernels.node import Node, draw_sample, read_column
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.kernels.residuals import write_residuals
-from spark_rotforest.core.kernels.workspace import Rows, Rules, Search, Slate
+from spark_rotforest.core.kernels.simd import LANES, OCTET, OCTETS, find_lane, largest, load, splat, store
+from spark_rotforest.core.kernels.workspace import Rows, Search, SplitBuffer, SplitRules
 
 NO_AXIS = -1
 
@@ -48,7 +39,7 @@ def _propose_cuts(search: Search, axis: int, cut: np.float32, n_sampled: int) ->
 
 
 @helper
-def _find_legal_cut(column: Slate, node: Node, rules: Rules) -> np.float32:
+def _find_legal_cut(column: SplitBuffer, node: Node, rules: SplitRules) -> np.float32:
     """Any cut that leaves enough on both sides, by bisection on the rows' values; NaN if there is none."""
     n_rows = len(node.members)
     low, high = np.float32(-np.inf), np.float32(np.inf)
@@ -69,7 +60,7 @@ def _find_legal_cut(column: Slate, node: Node, rules: Rules) -> np.float32:
 
 
 @helper
-def _best_cut(node: Node, rules: Rules, search: Search) -> tuple[np.float32, np.float32]:
+def _best_cut(node: Node, rules: SplitRules, search: Search) -> tuple[np.float32, np.float32]:
     """The best of the tile `search.cuts` on all the node's rows, and its gain."""
     gains = score_column(search.column, node, rules, 0, load(search.cuts, 0))[0]
     gain = largest(gains)
@@ -77,17 +68,19 @@ def _best_cut(node: Node, rules: Rules, search: Search) -> tuple[np.float32, np.
 
 
 @helper
-def find_split(rows: Rows, node: Node, axes: Axes, rules: Rules, search: Search) -> tuple[int, np.float32, np.float32]:
+def find_split(
+    rows: Rows, node: Node, axes: Axes, rules: SplitRules, search: Search
+) -> tuple[int, np.float32, np.float32]:
     """Choose an axis on a sample, then its cut on all rows. Return axis, cut and gain; leave the axis in `column`."""
     n_axes, n_sampled = len(axes.columns), draw_sample(rows, node, search)
     n_candidates = pick_candidates(node, search, n_sampled)
-    place = choose_axis(node, rules, search, n_axes, n_candidates)
+    index = choose_axis(node, rules, search, n_axes, n_candidates)
     write_residuals(rows.targets, node.members, node.means, node.spread, len(node.members), search.column)
-    if place >= 0:
-        axis, cut = place // LANES * OCTET + place % OCTET, search.best_cuts[place]
+    if index >= 0:
+        axis, cut = index // LANES * OCTET + index % OCTET, search.best_cuts[index]
         read_column(rows, node.members, axes, axis, search.column.values)
         if len(node.members) <= n_candidates:  # every threshold was tried on every row
-            return axis, cut, search.best_gains[place]
+            return axis, cut, search.best_gains[index]
         _propose_cuts(search, axis, cut, n_sampled)
         cut, gain = _best_cut(node, rules, search)
         if gain > ILLEGAL:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from spark_rotforest.core.kernels.jit import helper, unsigned
-from spark_rotforest.core.kernels.lanes import LANES, fma, load, splat, store
 from spark_rotforest.core.kernels.project import Axes, project
+from spark_rotforest.core.kernels.simd import LANES, fma, load, splat, store
 from spark_rotforest.core.kernels.workspace import aligned_empty
 
 STRIP = 128  # rows whose coordinates on every axis stay in the first-level cache
-STEP = np.dtype([("threshold", "<f4"), ("route", "<u4")])  # the left child's place, above the axis
+STEP = np.dtype([("threshold", "<f4"), ("route", "<u4")])  # the left child's index, above the axis
 
 _LEVELS = 4  # between sweeps that drop the rows that have arrived
 _AXIS_BITS = 10
@@ -65,11 +65,11 @@ def lay_steps(splits: np.ndarray, steps: np.ndarray) -> None:
 
     A leaf leads to itself. Its threshold holds the bits of its link, which as a float are NaN, so no row goes right.
     """
-    for place in range(len(steps)):
-        link = splits[(place - 1) >> 1].children[(place - 1) & 1] if place else 0
-        split, step = splits[max(link, 0)], steps[place]
+    for index in range(len(steps)):
+        link = splits[(index - 1) >> 1].children[(index - 1) & 1] if index else 0
+        split, step = splits[max(link, 0)], steps[index]
         step.threshold = split.threshold if link >= 0 else np.int32(link).view(np.float32)
-        step.route = (2 * link + 1) << _AXIS_BITS | split.axis if link >= 0 else place << _AXIS_BITS
+        step.route = (2 * link + 1) << _AXIS_BITS | split.axis if link >= 0 else index << _AXIS_BITS
 
 
 @helper
@@ -93,7 +93,7 @@ def _keep_walking(links: np.ndarray, walking: np.ndarray, n_walking: int) -> int
 
 @helper
 def _descend_rotated(rotated: np.ndarray, steps: np.ndarray, links: np.ndarray, walking: np.ndarray) -> None:
-    """Four rows abreast, so that their steps overlap in the processor. Until they arrive, `links` holds places."""
+    """Four rows abreast, so that their steps overlap in the processor. Until they arrive, `links` holds indices."""
     n_walking, one = unsigned(len(links)), unsigned(1)
     while n_walking:
         for spare in range(n_walking, n_walking + unsigned(3)):
@@ -104,13 +104,13 @@ def _descend_rotated(rotated: np.ndarray, steps: np.ndarray, links: np.ndarray, 
             for _ in range(_LEVELS):
                 at_a, at_b = _step(rotated, a, steps, at_a), _step(rotated, b, steps, at_b)
                 at_c, at_d = _step(rotated, c, steps, at_c), _step(rotated, d, steps, at_d)
-            links[a], links[b] = _link_or_place(steps, at_a), _link_or_place(steps, at_b)
-            links[c], links[d] = _link_or_place(steps, at_c), _link_or_place(steps, at_d)
+            links[a], links[b] = _link_or_index(steps, at_a), _link_or_index(steps, at_b)
+            links[c], links[d] = _link_or_index(steps, at_c), _link_or_index(steps, at_d)
         n_walking = _keep_walking(links, walking, n_walking)
 
 
 @helper
-def _link_or_place(steps: np.ndarray, at: int) -> np.int32:
+def _link_or_index(steps: np.ndarray, at: int) -> np.int32:
     threshold = np.float32(steps[at].threshold)
     return threshold.view(np.int32) if np.isnan(threshold) else np.int32(at)
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_rotforest.core.kernels.lanes import LANES, OCTET, OCTETS
 from spark_rotforest.core.kernels.project import Axes, Terms
+from spark_rotforest.core.kernels.simd import LANES, OCTET, OCTETS
 
 ENTROPY, GINI, GAIN_RATIO = range(3)
 LEAF = -1
@@ -22,7 +22,7 @@ N_CANDIDATES = 8
 _CACHE_BYTES = 1 << 20
 
 
-class Rules(NamedTuple):
+class SplitRules(NamedTuple):
     criterion: int
     max_depth: int
     min_rows: int  # in a leaf
@@ -36,7 +36,7 @@ class Rows(NamedTuple):
     """Training rows, sorted by class. Rows that have values to learn are all of one class.
 
     The rotated table is never built. Once a node fits the cache, its rows are projected into `rotated` and become
-    resident: the row in slot s takes the number len(features) + s, with what it teaches copied to that place.
+    resident: the row in slot s takes the number len(features) + s, with what it teaches copied to that index.
     """
 
     features: np.ndarray  # float32 (rows, columns)
@@ -52,7 +52,7 @@ class Rows(NamedTuple):
     terms: Terms
 
 
-class Slate(NamedTuple):
+class SplitBuffer(NamedTuple):
     """Values on which splits are scored, grouped by class."""
 
     values: np.ndarray  # float32
@@ -65,8 +65,8 @@ class Slate(NamedTuple):
 
 
 class Search(NamedTuple):
-    sample: Slate  # some of the node's rows, on every axis
-    column: Slate  # all the node's rows, on one axis
+    sample: SplitBuffer  # some of the node's rows, on every axis
+    column: SplitBuffer  # all the node's rows, on one axis
     sampled_rows: np.ndarray  # uint32
     candidates: np.ndarray  # uint32 offsets of the rows whose values serve as thresholds
     cuts: np.ndarray  # float32 thresholds under trial on one axis
@@ -125,17 +125,17 @@ def allocate_rows(
 def allocate_search(rows: Rows) -> Search:
     n_rows, n_slots, n_classes = len(rows.order), len(rows.rotated) // rows.stride, int(rows.labels.max()) + 1
 
-    def slate(values: np.ndarray, size: int) -> Slate:
+    def buffer(values: np.ndarray, size: int) -> SplitBuffer:
         weights = np.empty(size if rows.weighted else 0, np.float32)
         shares, multiples = np.ones((2, n_classes), np.float32)
         residuals = None if rows.targets is None else np.empty((rows.targets.shape[1], size), np.float32)
         bounds = np.zeros(n_classes + 1, np.uint32)
-        return Slate(values, np.empty(n_slots, np.uint32), weights, bounds, shares, multiples, residuals)
+        return SplitBuffer(values, np.empty(n_slots, np.uint32), weights, bounds, shares, multiples, residuals)
 
     tiles = rows.stride // OCTET * LANES
     return Search(
-        sample=slate(rows.rotated, n_slots),
-        column=slate(np.empty(n_rows, np.float32), n_rows),
+        sample=buffer(rows.rotated, n_slots),
+        column=buffer(np.empty(n_rows, np.float32), n_rows),
         sampled_rows=np.empty(n_slots, np.uint32),
         candidates=np.empty(N_CANDIDATES, np.uint32),
         cuts=np.empty(n_slots + LANES, np.float32),

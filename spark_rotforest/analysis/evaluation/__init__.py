@@ -1,0 +1,1 @@
+"""Evaluating one forest on labelled rows."""

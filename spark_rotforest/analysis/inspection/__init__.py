@@ -1,0 +1,1 @@
+"""Which columns and trees matter to a forest."""

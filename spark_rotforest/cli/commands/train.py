@@ -1,0 +1,75 @@
+"""rotforest train."""
+
+from spark_rotforest.cli.commands.holdout import try_side_fit
+from spark_rotforest.cli.progress import showing_progress
+from spark_rotforest.cli.session import start_spark
+from spark_rotforest.cli.settings import Settings, flag_of, given_options, read_options
+from spark_rotforest.core.data.schema import Task, quote_all
+from spark_rotforest.core.errors import InputError, log
+from spark_rotforest.core.model.description import aligned, printable
+from spark_rotforest.core.model.forest import Forest
+from spark_rotforest.core.model.saving.files import check_destination
+from spark_rotforest.ml.classification import RotationBoostClassifier, RotationForestClassifier
+from spark_rotforest.ml.estimator import ForestEstimator
+from spark_rotforest.ml.multilabel import RotationForestMultiLabelClassifier
+from spark_rotforest.ml.params import SPARK_NAME
+from spark_rotforest.ml.platform.hadoop import HadoopFolder
+from spark_rotforest.ml.regression import LocalLinearForestRegressor, RotationForestRegressor
+from spark_rotforest.tables.preparation import Roles, prepare_for_training
+from spark_rotforest.tables.reading import read_input
+
+_PLAIN = (RotationForestClassifier, RotationForestRegressor, RotationForestMultiLabelClassifier)
+
+
+def run(settings: Settings) -> None:
+    given, special = given_options(settings), _special_estimator(settings)
+    if not 0 <= settings.holdout < 1:
+        raise InputError(f"--holdout must be at least 0 and below 1, not {settings.holdout}.")
+    spark = start_spark(settings)
+    check_destination(HadoopFolder(spark, settings.model), settings.overwrite, "add --overwrite")
+    with showing_progress(spark):
+        wanted = [name for name in (*settings.label, settings.weight, *settings.exclude, *settings.categorical) if name]
+        task = special.spec.task if special else settings.task and Task(settings.task)
+        options = read_options(settings)
+        roles = Roles(settings.label, settings.weight, settings.exclude, settings.categorical)
+        table = prepare_for_training(read_input(spark, settings.input, options, wanted), options, roles, task)
+        make = special or next(each for each in _PLAIN if each.spec.task == table.task)
+        estimator = make(
+            featuresCols=table.features,
+            weightCol=table.weight,
+            **{"labelCols": table.labels} if table.labels[1:] else {"labelCol": table.labels[0]},
+            **make.spec.values(make.spec.make_options(given, flag_of), SPARK_NAME),
+        )
+        model = estimator.fit(table.frame)
+        model.spelling = table.spelling
+        log.info("saving the model")
+        model.write().overwrite().save(settings.model)
+        n_rows, holdout = model.forest.provenance.n_rows, settings.holdout
+        verdict = try_side_fit(estimator, table.frame, table.weight, n_rows, holdout) if holdout else None
+    print(f"Columns:\n{model.describe().columns_text(most=len(table.features))}")
+    if table.left_out:
+        print(f"Left out:\n{aligned([(printable(name), reason) for name, reason in table.left_out.items()])}")
+    if table.task_reason:
+        print(f"Chose --task {table.task}, because {table.task_reason}.")
+    print(*filter(None, [_account(model.forest), model.describe().holding_note, verdict]), sep="\n")
+    print(f"Saved the model in {settings.model}")
+
+
+def _special_estimator(settings: Settings) -> type[ForestEstimator] | None:
+    flags = {"--boosting": RotationBoostClassifier} if settings.boosting else {}
+    chosen = flags | ({"--local-linear": LocalLinearForestRegressor} if settings.local_linear else {})
+    if len(chosen) > 1:
+        raise InputError("--boosting is for classification, and --local-linear for regression. Give only one.")
+    for flag, make in chosen.items():
+        if settings.task not in (None, make.spec.task):
+            raise InputError(f"{flag} is for {make.spec.task}, not --task {settings.task}. Remove one of them.")
+        return make
+    return None
+
+
+def _account(forest: Forest) -> str:
+    goal = forest.target.goal.format(labels=quote_all(forest.schema.labels), count=forest.target.n_outputs)
+    return (
+        f"Trained {forest.n_members:,} {forest.spec.member_noun} on {forest.provenance.n_rows:,} rows and "
+        f"{len(forest.schema.columns):,} columns, to {goal}."
+    )

@@ -1,0 +1,1 @@
+"""Rows in memory: their schema, their raw features and their labels."""

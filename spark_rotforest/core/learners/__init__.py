@@ -1,0 +1,1 @@
+"""From rows and one rotation to trees."""

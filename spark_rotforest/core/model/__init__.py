@@ -1,0 +1,1 @@
+"""The fitted forest: scoring, describing and saving it."""

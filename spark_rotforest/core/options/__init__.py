@@ -1,0 +1,1 @@
+"""The training options, and the values that they take."""

@@ -1,0 +1,1 @@
+"""Feature subsets, their samples, and the bases that rotate them."""

@@ -1,1 +1,0 @@
-"""The saved format, shared by both faces. docs/model-format.md specifies it."""

@@ -1,0 +1,97 @@
+"""One class a row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+
+from spark_rotforest.core.data.labels import Labels, check_classes, read_class_column
+from spark_rotforest.core.data.schema import Kind, Schema
+from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.options.declaration import Options
+from spark_rotforest.core.preprocessing.summary import Summary
+from spark_rotforest.core.targets.base import NamedTarget, Ratio, Target, Thresholds
+
+
+@dataclass(frozen=True)
+class ClassTarget(NamedTarget):
+    """Leaves hold a probability a class, and each PCA keeps a random subset of the classes."""
+
+    is_exclusive = True
+    leaves_sum_to_one: ClassVar[bool] = True
+    metric = "accuracy"
+    goal = "tell the {count:,} classes of {labels}"
+
+    @property
+    def label_kind(self) -> Kind:
+        return {str: Kind.CATEGORY, bool: Kind.BOOLEAN}.get(type(self.classes[0]), Kind.NUMBER)
+
+    @staticmethod
+    def read_labels(arrays: Sequence[pa.Array], schema: Schema) -> Labels:
+        return read_class_column(arrays[0], schema.label_text)
+
+    @classmethod
+    def fit(cls, summary: Summary, schema: Schema, options: Options, earlier: Target | None) -> Target:
+        check_classes(classes := tuple(sorted(summary.classes)), schema.label_text)
+        return cls.restore(options, classes=classes)
+
+    @classmethod
+    def restore(cls, options: Options, **saved_fields: Any) -> Target:
+        return (LogitTarget if options.boosting == "logitboost" else ClassTarget)(**saved_fields)
+
+    def true_scores(self, labels: Labels) -> np.ndarray:
+        truth = np.zeros((len(labels.indices), self.n_outputs + 1))
+        truth[np.arange(len(truth)), self._known_indices(labels.classes)[labels.indices]] = 1
+        return truth[:, :-1]
+
+    def encode(self, labels: Labels) -> tuple[np.ndarray, np.ndarray | None]:
+        return self.indices(labels.classes)[labels.indices], None
+
+    def decode(self, votes: np.ndarray, n_members: int) -> np.ndarray:
+        return np.divide(votes, votes @ np.ones((self.n_outputs, 1)), out=votes)
+
+    def quality_terms(self, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray, cuts: Thresholds) -> Ratio:
+        return weights @ truth[np.arange(len(truth)), best_classes(scores, cuts)], weights.sum()
+
+    def columns(self, scores: np.ndarray, thresholds: Thresholds) -> dict[str, np.ndarray]:
+        guess = np.array(self.classes)[best_classes(scores, thresholds)]
+        return {"prediction": guess, **self._probability_columns(scores)}
+
+
+@dataclass(frozen=True)
+class LogitTarget(ClassTarget):
+    """Classes whose leaves hold steps in log odds."""
+
+    leaves_sum_to_one = False
+
+    def decode(self, votes: np.ndarray, n_members: int) -> np.ndarray:
+        return super().decode(np.exp((votes - votes.max(axis=1, keepdims=True)) / n_members, out=votes), n_members)
+
+    def decode_steps(self, start: np.ndarray, steps: np.ndarray, n_members: int) -> np.ndarray:
+        """A probability changes by the logarithmic mean of its two ends times the change in its logarithm."""
+        steps /= n_members
+        ends = (start / n_members)[None], start / n_members + steps.sum(axis=1)
+        before, after = (end - np.logaddexp.reduce(end, axis=1, keepdims=True) for end in ends)
+        gap = np.abs(after - before) + 1e-300
+        means = (np.exp(np.maximum(before, after)) * -np.expm1(-gap) / gap)[:, None]
+        return means * (steps - (means * steps).sum(axis=2, keepdims=True) / means.sum(axis=2, keepdims=True))
+
+    def joined(self, newer: Self) -> Self:
+        if newer.classes != self.classes:
+            raise InputError(
+                "LogitBoost can average only committees that learnt the same classes, and these rows have others. "
+                "Give it rows of all the model's classes and no new one, or use another kind of boosting."
+            )
+        return self
+
+
+def best_classes(probabilities: np.ndarray, thresholds: Thresholds) -> np.ndarray:
+    """The index of each row's greatest probability over threshold."""
+    if thresholds is not None:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            probabilities = np.where(probabilities > 0, probabilities / np.array(thresholds), 0)
+    if probabilities.shape[1] == 2:  # argmax is slow on short rows
+        return (probabilities[:, 1] > probabilities[:, 0]).astype(np.intp)
+    return probabilities.argmax(axis=1)

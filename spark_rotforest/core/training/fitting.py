@@ -1,0 +1,89 @@
+"""Growing a plan's members and making a forest of them. Spark brings its own way to grow; `fit_forest` uses threads."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from spark_rotforest.core.data.batch import Batch
+from spark_rotforest.core.data.rows import RowMetadata
+from spark_rotforest.core.data.schema import Schema
+from spark_rotforest.core.errors import log
+from spark_rotforest.core.model.forest import Forest, Provenance, SharedParts
+from spark_rotforest.core.model.packed_trees import pack
+from spark_rotforest.core.options.declaration import Options
+from spark_rotforest.core.preprocessing.summary import summarise
+from spark_rotforest.core.rotation.bases import rotations_from_moments
+from spark_rotforest.core.targets.base import Target
+from spark_rotforest.core.training.plan import Grown, Plan
+from spark_rotforest.core.training.planning import make_plan
+from spark_rotforest.core.training.sampling import SamplingKeys
+
+
+@dataclass(frozen=True)
+class FitRequest:
+    """Which members to grow. A member's number is all that its randomness takes from the others."""
+
+    options: Options
+    numbers: range
+    earlier: Target | None = None  # of the forest that they will join
+    started: float = field(default_factory=time.monotonic)  # the time limit counts from here
+
+
+def build_forest(plan: Plan, request: FitRequest, grow: Callable[[range], Grown], n_workers: int) -> Forest:
+    options = plan.options
+    grown = _grow_in_time(request, grow, n_workers) if options.time_limit else grow(request.numbers)
+    members = [grown.members[number] for number in sorted(grown.members)]
+    n_capped = sum(member.n_capped for member in members)
+    provenance = Provenance(plan.n_rows, plan.rows_per_tree, n_capped, request.numbers.start + len(members))
+    # A default budget that binds is news; a limit that the user set is not.
+    is_news = plan.sampler and not options.max_rows_per_tree and options.max_stored_rows == Options.max_stored_rows
+    log.log(logging.WARNING if is_news else logging.INFO, provenance.rows_note)
+    if n_capped:
+        log.log(logging.INFO if options.max_leaf_nodes else logging.WARNING, provenance.leaves_note)
+    return Forest(options, plan.schema, plan.target, plan.encoder, pack(members), provenance, SharedParts(grown.rows))
+
+
+def _grow_in_time(request: FitRequest, grow: Callable[[range], Grown], n_workers: int) -> Grown:
+    """Grow in waves, each sized by the pace of the last, so that the result is a plain forest of fewer members."""
+    grown = Grown()
+    size, deadline, quickest = n_workers, request.started + (request.options.time_limit or 0), np.inf
+    while wave := request.numbers[len(grown.members) :][:size]:
+        start = time.monotonic()
+        grown += grow(wave)
+        took, left = max(time.monotonic() - start, 1e-6), deadline - time.monotonic()
+        quickest = min(quickest, took)  # at least the fixed cost of a wave
+        # The cap keeps one lucky timing from committing the whole budget.
+        size = n_workers * int(min(0.9 * left / took, 16) * size / n_workers) if left > quickest else 0
+    if len(grown.members) < len(request.numbers):
+        log.info(f"the time limit allowed {len(grown.members):,} of {len(request.numbers):,}")
+    return grown
+
+
+class _BatchStore:
+    """A local table, whose rows are encoded when a tree needs them."""
+
+    def __init__(self, batch: Batch, plan: Plan) -> None:
+        self._batch, self._encoder, self._metadata = batch, plan.encoder, plan.metadata(batch).take(batch.order)
+        if plan.sampler:
+            self._metadata = SamplingKeys(0).draw(self._metadata)
+
+    def metadata(self) -> Iterator[RowMetadata]:
+        yield self._metadata
+
+    def features(self, indices: np.ndarray | slice) -> np.ndarray:
+        return self._encoder.encode(self._batch.table, self._batch.order[indices])
+
+
+def fit_forest(batch: Batch, schema: Schema, request: FitRequest, n_threads: int = 1) -> Forest:
+    plan = make_plan(summarise(batch, schema), schema, request.options, request.earlier)
+    store = _BatchStore(batch, plan)
+
+    def grow(numbers: range) -> Grown:
+        if moments := plan.zero_moments(numbers):
+            plan.add_moments(batch, moments)
+        return plan.grow(store, rotations_from_moments(moments, plan.options), numbers, n_threads)
+
+    return build_forest(plan, request, grow, n_threads)

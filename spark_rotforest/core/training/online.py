@@ -1,0 +1,89 @@
+"""Updating a forest without its old rows: new members grow on the new rows alone, and then join the old ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from spark_rotforest.core.data.categories import codes_of
+from spark_rotforest.core.data.schema import Schema
+from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.kernels.project import Axes
+from spark_rotforest.core.model.forest import Forest
+from spark_rotforest.core.model.packed_trees import Member, members_of, pack
+from spark_rotforest.core.options.declaration import Options
+from spark_rotforest.core.preprocessing.encoder import Encoder
+from spark_rotforest.core.training.fitting import FitRequest
+
+
+def next_request(forest: Forest | None, options: Options, count: int) -> FitRequest:
+    """The members that follow a forest's."""
+    if forest and (forest.options.boosting == "logitboost") != (options.boosting == "logitboost"):
+        raise InputError("LogitBoost's committees cannot be averaged with other kinds. Fit a new model instead.")
+    first = forest.provenance.n_grown if forest else 0
+    return FitRequest(options, range(first, first + count), forest.target if forest else None)
+
+
+def join(old: Forest, new: Forest, window: int) -> Forest:
+    """The newest `window` members of both. Each keeps the encoding that it grew on, so it votes as it did."""
+    target = old.target.joined(new.target)
+    kept = list(members_of(old.packed))[max(old.n_members + new.n_members - window, 0) :]
+    used = np.unique(np.concatenate([np.empty(0, np.uint32), *(member.axes.columns.ravel() for member in kept)]))
+    encoder, old_indices, new_indices = _join_encoders(old.encoder, used, new.encoder)
+    n_terms = max(forest.packed.axes.columns.shape[1] for forest in (old, new))
+
+    def moved(member: Member, source: Forest, indices: np.ndarray) -> Member:
+        columns, loadings = member.axes
+        padding = ((0, 0), (0, n_terms - columns.shape[1]))
+        trees = [(weight, target.translate(tree, source.target)) for weight, tree in member.trees]
+        return Member(Axes(np.pad(indices[columns], padding, "edge"), np.pad(loadings, padding)), trees)
+
+    members = [moved(member, old, old_indices) for member in kept]
+    members += [moved(member, new, new_indices) for member in members_of(new.packed)]
+    provenance = replace(new.provenance, n_updates=old.provenance.n_updates + 1)
+    return Forest(
+        new.options, _join_levels(old.schema, new.schema, encoder), target, encoder, pack(members), provenance
+    )
+
+
+def declare_classes(forest: Forest, classes: Sequence[Any]) -> Forest:
+    """The same forest, with outputs for classes that it has not met."""
+    met: Any = forest.target
+    target = met.joined(replace(met, classes=tuple(sorted({*classes}))))
+    outputs = target.indices(met.classes)[forest.packed.trees.leaf_outputs]
+    packed = forest.packed._replace(trees=forest.packed.trees._replace(leaf_outputs=outputs))
+    return replace(forest, target=target, packed=packed)
+
+
+def _join_encoders(old: Encoder, used: np.ndarray, new: Encoder) -> tuple[Encoder, np.ndarray, np.ndarray]:
+    """The new outputs and the `used` old ones, each distinct one once; and where both encoders' outputs went."""
+    rows = np.concatenate([_as_rows(new), _as_rows(old)[used]])
+    _, first, indices = np.unique(rows.view(np.uint64), axis=0, return_index=True, return_inverse=True)
+    is_indicator, sources, levels, centres, scales = rows[first].T.copy()  # sorted, so the indicators come last
+    encoder = Encoder(sources.astype(np.uint32), levels[is_indicator > 0], centres, scales)
+    indices, old_indices = indices.ravel().astype(np.uint32), np.zeros(old.width, np.uint32)
+    old_indices[used] = indices[new.width :]
+    return encoder, old_indices, indices[: new.width]
+
+
+def _as_rows(encoder: Encoder) -> np.ndarray:
+    n_numeric = encoder.width - len(encoder.levels)
+    is_indicator, levels = np.arange(encoder.width) >= n_numeric, np.pad(encoder.levels, (n_numeric, 0))
+    return np.column_stack([is_indicator, encoder.sources, levels, encoder.centres, encoder.scales])
+
+
+def _join_levels(old: Schema, new: Schema, encoder: Encoder) -> Schema:
+    """The new schema, which also names the old levels that still have an indicator."""
+    columns, indicated = [], encoder.sources[encoder.width - len(encoder.levels) :]
+    for before, column, feature in zip(old.columns, new.columns, new.feature_offsets, strict=True):
+        if before.levels:
+            codes = codes_of(pa.array(before.levels, pa.string()))
+            lasting = np.compress(np.isin(codes, encoder.levels[indicated == feature]), np.array(before.levels, object))
+            has_others = column.has_other_levels or before.has_other_levels
+            column = replace(
+                column, levels=tuple(dict.fromkeys([*column.levels, *lasting])), has_other_levels=has_others
+            )
+        columns.append(column)
+    return replace(new, columns=tuple(columns))

@@ -1,0 +1,1 @@
+"""What the driver runs: it builds Spark jobs and merges their results."""

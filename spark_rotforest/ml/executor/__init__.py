@@ -1,0 +1,1 @@
+"""What Python workers run. Nothing here imports pyspark.ml, which is slow to load."""

@@ -1,0 +1,1 @@
+"""Spark's versions, sessions and file systems."""

@@ -1,0 +1,1 @@
+"""How rows and models travel between the driver and the executors."""

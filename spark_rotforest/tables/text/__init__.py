@@ -1,0 +1,1 @@
+"""What the texts in a column spell."""
