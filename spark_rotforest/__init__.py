@@ -7,12 +7,14 @@ if TYPE_CHECKING:
     from spark_rotforest.core.errors import *  # noqa: F403
     from spark_rotforest.ml.classification import *  # noqa: F403
     from spark_rotforest.ml.driver.comparison import compare as compare
+    from spark_rotforest.ml.evaluation import RotationForestEvaluator as RotationForestEvaluator
     from spark_rotforest.ml.multilabel import *  # noqa: F403
     from spark_rotforest.ml.regression import *  # noqa: F403
     from spark_rotforest.sklearn import load as load
 
 # Names load on first use: a worker needs neither pyspark.ml nor scikit-learn, and `load` needs no Spark.
 _HOMES = {
+    "DataWarning": "core.errors",
     "InputError": "core.errors",
     "ModelError": "core.errors",
     "RotationForestClassifier": "ml.classification",
@@ -25,6 +27,7 @@ _HOMES = {
     "RotationForestRegressionModel": "ml.regression",
     "LocalLinearForestRegressor": "ml.regression",
     "LocalLinearForestRegressionModel": "ml.regression",
+    "RotationForestEvaluator": "ml.evaluation",
     "compare": "ml.driver.comparison",
     "load": "sklearn",
 }

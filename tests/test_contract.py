@@ -121,7 +121,12 @@ def test_every_option_takes_effect(Local):
         return scores(Local(**{"n_estimators": 4, "random_state": 0, **options}).fit(X, y.squeeze()), X_new)
 
     names, plain = {option.name for option in Local._spec.options}, scores_with()
-    assert names - set(CHANGED_OPTIONS) <= {"trees_per_update", "max_trees", "max_response"}  # tested on their own
+    assert names - set(CHANGED_OPTIONS) <= {
+        "trees_per_update",
+        "max_trees",
+        "max_response",
+        "match_levels",
+    }  # tested on their own
     for name in names & set(CHANGED_OPTIONS):
         assert np.abs(scores_with(**{name: CHANGED_OPTIONS[name]}) - plain).max() > 0.01, name
 

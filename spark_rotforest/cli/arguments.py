@@ -23,11 +23,18 @@ _INPUT = (
         "decimal", "The decimal mark in text, where the numbers leave it in doubt.", metavar="MARK", choices=(".", ",")
     ),
     Setting("date_order", "How to read dates like 01/02/2024.", choices=("day-first", "month-first")),
+    Setting("first_year", "The earliest year that a two-digit year may stand for.", int, "YEAR"),
+    Setting(
+        "quotes",
+        "Whether quotes in a CSV file enclose cells or are text, where that is in doubt.",
+        choices=("enclose", "text"),
+    ),
     Setting("missing", "More texts that mark a missing cell, besides NA, ?, null and the like.", list, "TEXT", ()),
     Setting("skip_ragged", "Leave out CSV rows with too many or too few cells.", bool, default=False),
     Setting("number_duplicates", "Call a CSV file's second column x by the name x_2.", bool, default=False),
 )
 _CATEGORICAL = Setting("categorical", "Columns to read as categories, whatever they look like.", list, "COL", ())
+_INCLUDE = Setting("include", "Columns to keep, even if they seem only to number the rows.", list, "COL", ())
 _MODEL = Setting("model", "A saved model's folder.", metavar="DIR", required=True)
 
 COMMANDS = {
@@ -45,6 +52,7 @@ COMMANDS = {
             Setting("model", "The folder to save the model in.", metavar="DIR", required=True),
             Setting("exclude", "Columns to leave out.", list, "COL", ()),
             _CATEGORICAL,
+            _INCLUDE,
             Setting("weight", "A column of row weights.", metavar="COL"),
             Setting("holdout", "Share of rows that a side fit is tested on; 0 skips it.", float, "X", 0.2),
             Setting("overwrite", "Replace a model that exists.", bool, default=False),
@@ -108,6 +116,7 @@ COMMANDS = {
             Setting("label", "The column of classes. ARFF and LIBSVM have a default.", metavar="COL"),
             Setting("exclude", "Columns to leave out of the tables that have them.", list, "COL", ()),
             _CATEGORICAL,
+            _INCLUDE,
             Setting(
                 "output",
                 "A folder for the report and for finished folds, from which a rerun resumes.",

@@ -8,9 +8,11 @@ from importlib import import_module
 
 from spark_rotforest.cli.arguments import COMMANDS
 from spark_rotforest.cli.settings import Parser, Settings, add_flags, resolve
-from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.errors import InputError, log
 
 MISTAKE, FAILURE, INTERRUPTED = 2, 1, 130
+
+_MISTAKES = (InputError, FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError)
 
 
 def make_parser() -> Parser:
@@ -32,6 +34,7 @@ def parse(arguments: Sequence[str] | None) -> Settings:
 def run_command(settings: Settings) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pyspark")
+        warnings.showwarning = lambda message, *_: log.warning(f"warning: {message}")
         import_module(f"spark_rotforest.cli.commands.{settings.command}").run(settings)
 
 
@@ -54,7 +57,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _explain(error: Exception) -> tuple[str, int]:
     if isinstance(error, InputError | OSError):
-        return str(error), MISTAKE
+        return str(error), MISTAKE if isinstance(error, _MISTAKES) or isinstance(
+            error.__cause__, _MISTAKES
+        ) else FAILURE
     text = str(error)
     if from_worker := re.search(r"errors\.InputError: (.*)", text):
         return from_worker[1], MISTAKE

@@ -14,8 +14,11 @@ from typing import IO
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
+from spark_rotforest.cli.progress import showing_progress
 from spark_rotforest.cli.settings import Settings
 from spark_rotforest.core.errors import InputError
+from spark_rotforest.ml.platform import sessions
+from spark_rotforest.tables.reading import READING_SETTINGS
 
 _OLDEST_JAVA = 17
 _JAVA_REMEDY = "Install Java 17 or later (such as `apt install openjdk-17-jre-headless`), or point JAVA_HOME at it."
@@ -32,17 +35,26 @@ _EMBEDDED = {
 }
 
 
-def start_spark(settings: Settings) -> SparkSession:
-    properties = dict(_SESSION)
+@contextmanager
+def running_spark(settings: Settings) -> Iterator[SparkSession]:
+    """A session that shows its progress. Afterwards it has the settings that it had, or that the user gave."""
+    spark = _start_spark(settings)
+    with sessions.keeping_settings(spark, [*_SESSION, *READING_SETTINGS]), showing_progress(spark):
+        for name in _SESSION.keys() - settings.spark.keys():
+            spark.conf.set(name, _SESSION[name])
+        yield spark
+
+
+def _start_spark(settings: Settings) -> SparkSession:
+    properties = {} if settings.verbose else {"spark.ui.showConsoleProgress": "false"}
     if not settings.verbose:
-        properties |= {"spark.log.level": "OFF", "spark.ui.showConsoleProgress": "false"}
         for name in ("py4j", "DataFrameQueryContextLogger", "SQLQueryContextLogger"):
             logging.getLogger(name).disabled = True
     master = settings.master or settings.spark.get("spark.master")
     if "PYSPARK_GATEWAY_PORT" not in os.environ and SparkSession.getActiveSession() is None:  # not yet running
         _require_java()
         master = master or "local[*]"
-        properties["spark.app.name"] = "rotforest"
+        properties |= {"spark.app.name": "rotforest"} | ({} if settings.verbose else {"spark.log.level": "OFF"})
         if master.startswith("local"):
             os.environ["PYSPARK_PYTHON"] = sys.executable  # otherwise workers miss a venv that is not activated
             properties |= _EMBEDDED

@@ -136,4 +136,6 @@ def _flatten(value: Any, key: str = "spark") -> dict[str, str]:
 
 
 def read_options(settings: Settings) -> ReadOptions:
+    if not 1000 <= (settings.first_year or 1000) <= 9900:
+        raise InputError(f"--first-year takes a year of four digits, such as 1930, not {settings.first_year}.")
     return ReadOptions(**{each.name: getattr(settings, each.name) for each in fields(ReadOptions)})

@@ -1,5 +1,6 @@
 """The Spark ML classifiers. Saved pipelines record this module's path, so the classes must stay here."""
 
+import json
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -16,7 +17,7 @@ from spark_rotforest.core.model.forest import Forest
 from spark_rotforest.ml.estimator import ForestEstimator, fits
 from spark_rotforest.ml.executor import output_columns
 from spark_rotforest.ml.executor.output_columns import OutputColumns
-from spark_rotforest.ml.executor.slots import make_slots
+from spark_rotforest.ml.executor.slots import CLASSES, make_slots
 from spark_rotforest.ml.model import OnlineModel, Output
 from spark_rotforest.ml.params import HasContributionsCol
 
@@ -49,6 +50,10 @@ class _ClassificationModel(HasContributionsCol, OnlineModel, ProbabilisticClassi
         self._slots.check_thresholds(thresholds := self.getOrNone("thresholds"))
         return thresholds and [thresholds[slot] for slot in self._slots.indices]
 
+    def spark_thresholds(self, class_thresholds: list[float]) -> list[float]:
+        by_slot = dict(zip(self._slots.indices, class_thresholds, strict=True))
+        return [by_slot.get(slot, 1.0) for slot in range(self.numClasses)]
+
     def _arrange(self) -> Callable[[np.ndarray], np.ndarray]:
         return self._slots.spread
 
@@ -59,7 +64,7 @@ class _ClassificationModel(HasContributionsCol, OnlineModel, ProbabilisticClassi
         total, sized = self.forest.n_members, {"ml_attr": {"num_attrs": self.numClasses}}
         nominal = {"ml_attr": {**self._label_attribute, "name": self.getPredictionCol()}}
         yield "rawPredictionCol", array_to_vector(F.transform(scores["probability"], lambda p: p * total)), sized
-        yield "probabilityCol", array_to_vector(scores["probability"]), sized
+        yield "probabilityCol", array_to_vector(scores["probability"]), sized | {CLASSES: json.dumps(self.classes)}
         yield "predictionCol", scores["prediction"], nominal if self._label_attribute else {}
 
 

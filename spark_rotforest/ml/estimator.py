@@ -5,15 +5,15 @@ from inspect import Parameter, Signature
 from typing import Any, ClassVar, Self, TypeVar
 
 from pyspark.ml.base import Predictor
+from pyspark.ml.param import TypeConverters
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.training.online import next_request
 from spark_rotforest.ml.driver.columns import fields_of, infer_schema
 from spark_rotforest.ml.driver.training import train
 from spark_rotforest.ml.model import ForestModel
-from spark_rotforest.ml.params import ForestParams, add_option_params
+from spark_rotforest.ml.params import ForestParams, add_option_params, add_param
 from spark_rotforest.ml.persistence import EstimatorWriter
 from spark_rotforest.ml.platform import compat
 
@@ -39,14 +39,21 @@ class ForestEstimator(ForestParams, Predictor, DefaultParamsWritable, DefaultPar
     def _fit(self, dataset: DataFrame) -> Any:
         options, names, labels = self._options(), self._columns("featuresCol"), self._columns("labelCol")
         request = next_request(None, options, options.n_estimators)
-        for label in set(names) & set(labels):
-            raise InputError(f"The label {label!r} is among the features. Leave it out of featuresCols.")
-        schema = infer_schema(dataset, names, self.isDefined("featuresCols"), labels, self.spec.task)
-        forest = train(dataset, schema, self.getOrNone("weightCol"), request)
+        is_named, categorical = self.isDefined("featuresCols"), self.getOrNone("categoricalCols") or ()
+        schema, undecided = infer_schema(dataset, names, is_named, labels, self.spec.task, categorical)
+        forest = train(dataset, schema, self.getOrNone("weightCol"), request, undecided)
         model = self._model(forest, fields_of(dataset, labels)[0].metadata.get("ml_attr"))
         model = compat.inherit_params(model, self)
         model.class_thresholds()
         return model
+
+
+add_param(
+    ForestEstimator,
+    "categoricalCols",
+    "Those of featuresCols to read as categories, whatever they look like.",
+    TypeConverters.toListString,
+)
 
 
 def fits(model: type[ForestModel]) -> Callable[[Stage], Stage]:

@@ -21,14 +21,15 @@ from spark_rotforest.analysis.inspection.contributions import rows_at_once
 from spark_rotforest.analysis.inspection.impurity import impurity_importances
 from spark_rotforest.analysis.inspection.inputs import inputs_of
 from spark_rotforest.core.data.arrow import read_table
-from spark_rotforest.core.data.schema import Schema, require_columns
+from spark_rotforest.core.data.objects import to_arrow
+from spark_rotforest.core.data.schema import Schema, match_names, quote_all, require_columns
 from spark_rotforest.core.data.table import Table
-from spark_rotforest.core.data.vectors import to_arrow_vectors
 from spark_rotforest.core.errors import InputError, NoRowsError
 from spark_rotforest.core.model.description import Description, describe
 from spark_rotforest.core.model.forest import Forest
+from spark_rotforest.core.preprocessing.audit import report_levels
 from spark_rotforest.core.training.online import join, next_request
-from spark_rotforest.ml.driver.columns import fields_of
+from spark_rotforest.ml.driver.columns import fields_of, resolve
 from spark_rotforest.ml.driver.evaluation import evaluate
 from spark_rotforest.ml.driver.scoring import score
 from spark_rotforest.ml.driver.training import train
@@ -50,7 +51,6 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
     def __init__(self, forest: Forest, label_attribute: dict[str, Any] | None = None) -> None:
         super().__init__()
         self.forest, schema = forest, forest.schema
-        self.spelling: dict[str, Any] = {}  # how a command's training file was written
         self._label_attribute = label_attribute or {}
         self._set(**(values := self.spec.values(forest.options, SPARK_NAME)))
         for name in (name for name, value in values.items() if value is None):  # no limit, whatever the default
@@ -93,7 +93,8 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
 
         Rows are weighted if `weightCol` is set and they have that column.
         """
-        weight = self.getOrNone("weightCol") if self.getOrNone("weightCol") in dataset.columns else None
+        weight = self.getOrNone("weightCol")
+        weight = weight if weight and resolve(dataset, [weight])[0] in dataset.columns else None
         return evaluate(dataset, self.forest, self.input_schema(), weight, self.class_thresholds(), explain)
 
     def predict(self, value: Any) -> Any:
@@ -120,7 +121,9 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
         labels = tuple(self.getOrNone("labelCols") or [self.getLabelCol()])
         if len(labels) != len(schema.labels):
             raise InputError(f"The model predicts {len(schema.labels)} column(s), not {len(labels)}. Check labelCols.")
-        if sorted(labels) != sorted(schema.labels):
+        if order := match_names(schema.labels, labels, "labelCols"):
+            labels = tuple(labels[at] for at in order)
+        if labels != schema.labels:
             schema = replace(schema, labels=labels)
         if names is None or (self.isSet("featuresCol") and not self.isSet("featuresCols")):
             return schema.as_vector(self.getFeaturesCol())
@@ -130,12 +133,15 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
         """`thresholds`, checked, with one for each of the forest's outputs."""
         return None
 
+    def spark_thresholds(self, class_thresholds: list[float]) -> list[float]:
+        """The value of `thresholds` that gives these."""
+        return class_thresholds
+
     def saved_form(self) -> tuple[Forest, dict[str, Any]]:
         """The forest, and what is saved beside it."""
         return self.forest, {
             "uid": self.uid,
             "paramMap": self._column_params(),
-            "spelling": self.spelling,
             "labelAttribute": self._label_attribute,
             "classThresholds": self.class_thresholds(),
         }
@@ -193,7 +199,8 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
             schema, cells = self.forest.schema.as_vector(self.getFeaturesCol()), [value]
         if isinstance(value, Row):  # collect() gives instants in this machine's zone, without saying so
             cells = [cell.astimezone() if isinstance(cell, datetime) else cell for cell in cells]
-        return read_table([to_arrow_vectors([cell]) for cell in cells], schema)
+        report_levels(table := read_table([to_arrow([cell]) for cell in cells], schema), schema, self.forest.encoder)
+        return table
 
 
 class OnlineModel(ForestModel):
@@ -204,7 +211,12 @@ class OnlineModel(ForestModel):
         """
         changed: Self = compat.configure(self.copy(), self.uid, **params)
         options, schema = changed._options(), changed.input_schema()
-        request = next_request(self.forest, options, options.update_size)
+        if self.forest.schema.named and not schema.named:
+            raise InputError(
+                f"The model learnt the columns {quote_all(self.forest.schema.names)}, so an update needs them too, and "
+                "not one vector. Unset featuresCol."
+            )
+        request = next_request(self.forest, options)
         try:
             added = train(dataset, schema, changed.getOrNone("weightCol"), request)
         except NoRowsError:
@@ -213,7 +225,6 @@ class OnlineModel(ForestModel):
         known = self._label_attribute.get("vals", [])
         if attribute.get("vals", known)[: len(known)] != known:
             raise InputError("The label was indexed differently from the model's. Reuse the fitted StringIndexer.")
-        model = type(self)(join(self.forest, added, options.window), attribute)
+        model = type(self)(join(self.forest, added, request, options.window), attribute)
         compat.configure(model, self.uid, **changed._column_params()).class_thresholds()
-        model.spelling = self.spelling
         return model

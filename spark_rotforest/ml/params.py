@@ -50,7 +50,7 @@ def _converter(option: Option) -> Callable[[Any], Any]:
         # MLlib takes 5.0 for 5, and "Gini" for "gini".
         if option.domain.kind is int and isinstance(value, float) and value.is_integer():
             value = int(value)
-        return option.check(value.lower() if isinstance(value, str) else value, option.spark_name)
+        return option.check(value.lower() if isinstance(value, str) and "=" not in value else value, option.spark_name)
 
     return convert
 

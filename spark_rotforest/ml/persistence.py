@@ -44,5 +44,7 @@ class ModelReader(MLReader["Model"]):
         if not issubclass(found, self._model_class):
             raise ModelError(f"{path} holds a {forest.spec.title}. Open it with {found.__name__}.load.")
         model = found(forest, metadata.get("labelAttribute"))
-        model.spelling = metadata.get("spelling", {})
-        return compat.configure(model, metadata["uid"], **metadata["paramMap"])
+        compat.configure(model, metadata["uid"], **metadata["paramMap"])
+        if (thresholds := metadata.get("classThresholds")) != model.class_thresholds():  # scikit-learn changed them
+            compat.configure(model, model.uid, thresholds=thresholds and model.spark_thresholds(thresholds))
+        return model

@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -26,7 +25,9 @@ from spark_rotforest.core.model.saving.files import check_destination, save_fore
 from spark_rotforest.core.model.saving.folders import LocalFolder
 from spark_rotforest.core.model.specs import EstimatorSpec
 from spark_rotforest.core.options.declaration import Options
-from spark_rotforest.core.training.fitting import fit_forest
+from spark_rotforest.core.preprocessing.audit import report_levels
+from spark_rotforest.core.targets.base import check_thresholds_fit
+from spark_rotforest.core.training.fitting import FitRequest, fit_forest
 from spark_rotforest.core.training.limits import check_width
 from spark_rotforest.core.training.online import join, next_request
 from spark_rotforest.sklearn.labels import read_batch, read_outcomes
@@ -51,6 +52,7 @@ class BaseForest(BaseEstimator):
     min_info_gain: float = 0.0
     max_leaf_nodes: int | None = None
     max_categories: int = 100
+    match_levels: bool = True
     time_limit: float | None = None
     random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
@@ -58,7 +60,7 @@ class BaseForest(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the forest. X may be a raw table; null, NaN and infinite cells count as missing."""
         options = self._options(None)
-        return self._adopt(self._grow(X, y, sample_weight, None, options, options.n_estimators), {})
+        return self._adopt(self._grow(X, y, sample_weight, None, next_request(None, options, options.n_estimators)), {})
 
     def apply(self, X: Any) -> np.ndarray:
         """The number of the leaf that each row reaches in each tree."""
@@ -72,7 +74,7 @@ class BaseForest(BaseEstimator):
     def evaluate(self, X: Any, y: Any, sample_weight: Any = None, *, explain: bool = True) -> Evaluation:
         """Metrics on these rows; with `explain`, also importances, partial dependence and diversity."""
         forest, table, n_threads = self._fitted(), self._read(X), self._n_threads()
-        evaluator = Evaluator(forest, getattr(self, "thresholds_", None), explain, n_threads)
+        evaluator = Evaluator(forest, self._thresholds(), explain, n_threads)
         evaluator.add(table, *read_outcomes(table, forest.schema, y, sample_weight, True)[:2])
         if not evaluator.tally:
             raise NoRowsError(NO_ROWS)
@@ -81,7 +83,7 @@ class BaseForest(BaseEstimator):
 
     def predict_frame(self, X: Any) -> pd.DataFrame:
         """The columns that `rotforest predict` adds."""
-        columns = self._fitted().target.columns(self._scores(X), getattr(self, "thresholds_", None))
+        columns = self._fitted().target.columns(self._scores(X), self._thresholds())
         return pd.DataFrame(columns, X.index if isinstance(X, pd.DataFrame) else None)
 
     def describe(self) -> Description:
@@ -99,20 +101,18 @@ class BaseForest(BaseEstimator):
         if not isinstance(self.random_state, Integral):
             drawn = check_random_state(self.random_state).randint(2**31 - 1)
             values["random_state"] = previous.options.random_state if previous else drawn
-        if isinstance(values.get("class_weight"), Mapping):
-            del values["class_weight"]
         return self._spec.make_options(values)
 
-    def _grow(self, X: Any, y: Any, weights: Any, previous: Forest | None, options: Options, count: int) -> Forest:
+    def _grow(self, X: Any, y: Any, weights: Any, previous: Forest | None, request: FitRequest) -> Forest:
         """A forest of the members that follow those of `previous`."""
-        request, n_threads = next_request(previous, options, count), self._n_threads()
+        n_threads = self._n_threads()
         if previous:
-            table, schema = self._read(X), previous.schema
+            table, schema = read_features(X, previous.schema, self), previous.schema
         else:
             table, schema = read_training_features(X, self)
             check_width(schema.n_features)
             schema = replace(schema, task=self._spec.task)
-        batch, schema = read_batch(table, schema, y, weights, getattr(self, "class_weight", None), bool(previous))
+        batch, schema = read_batch(table, schema, y, weights, request.options, bool(previous))
         return fit_forest(batch, schema, request, n_threads)
 
     def _scores(self, X: Any) -> np.ndarray:
@@ -120,7 +120,16 @@ class BaseForest(BaseEstimator):
 
     def saved_form(self) -> tuple[Forest, dict[str, Any]]:
         """The forest, and what is saved beside it."""
-        return self._fitted(), self._stage
+        return self._fitted(), self._kept_stage()
+
+    def _kept_stage(self) -> dict[str, Any]:
+        return getattr(self, "_stage", {}) | {"classThresholds": self._thresholds()}
+
+    def _thresholds(self) -> list[float] | None:
+        if (thresholds := getattr(self, "thresholds_", None)) is None:
+            return None
+        check_thresholds_fit(thresholds := np.ravel(thresholds).astype(float).tolist(), self.forest_.target.n_outputs)
+        return thresholds
 
     def _adopt(self, forest: Forest, stage: dict[str, Any]) -> Self:
         """`stage` is what a Spark model saved beside its forest."""
@@ -137,7 +146,9 @@ class BaseForest(BaseEstimator):
         return self.forest_
 
     def _read(self, X: Any) -> Table:
-        return read_features(X, self._fitted().schema, self)
+        forest = self._fitted()
+        report_levels(table := read_features(X, forest.schema, self), forest.schema, forest.encoder)
+        return table
 
     def _n_threads(self) -> int:
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
@@ -173,12 +184,13 @@ class OnlineForest(BaseForest):
             return self
         if options.n_estimators < n_held:
             raise InputError(f"warm_start adds trees, and there are {n_held:,} already. Raise n_estimators past that.")
-        added = self._grow(X, y, sample_weight, self.forest_, options, options.n_estimators - n_held)
-        return self._adopt(join(self.forest_, added, options.n_estimators), self._stage)
+        request = next_request(self.forest_, options, options.n_estimators - n_held)
+        added = self._grow(X, y, sample_weight, self.forest_, request)
+        return self._adopt(join(self.forest_, added, request, options.n_estimators), self._kept_stage())
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add `trees_per_update` trees that learn these rows alone, and retire the oldest past `max_trees`."""
-        return self._adopt(self._updated(X, y, sample_weight), getattr(self, "_stage", {}))
+        return self._adopt(self._updated(X, y, sample_weight), self._kept_stage())
 
     def path_contributions(self, X: Any) -> Contributions:
         """Each column's part in each row's probabilities or predictions, by Saabas's method (not SHAP)."""
@@ -187,5 +199,5 @@ class OnlineForest(BaseForest):
     def _updated(self, X: Any, y: Any, sample_weight: Any) -> Forest:
         previous = getattr(self, "forest_", None)
         options = self._options(previous)
-        added = self._grow(X, y, sample_weight, previous, options, options.update_size)
-        return join(previous, added, options.window) if previous else added
+        added = self._grow(X, y, sample_weight, previous, request := next_request(previous, options))
+        return join(previous, added, request, options.window) if previous else added

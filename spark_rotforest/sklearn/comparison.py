@@ -10,6 +10,7 @@ from spark_rotforest.analysis.comparison import runner
 from spark_rotforest.analysis.comparison.protocol import Problem, Protocol, run_fold
 from spark_rotforest.analysis.comparison.report import Comparison
 from spark_rotforest.core.model.saving.folders import LocalFolder
+from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.sklearn.estimators import RotationForestClassifier
 from spark_rotforest.sklearn.labels import read_batch
 from spark_rotforest.sklearn.tables import read_training_features
@@ -32,7 +33,7 @@ def compare(
         for name, (X, y) in tables.items():
             yield (
                 str(name),
-                Problem(*read_batch(*read_training_features(X, RotationForestClassifier()), y, None, None, False)),
+                Problem(*read_batch(*read_training_features(X, RotationForestClassifier()), y, None, Options(), False)),
             )
 
     def run(problem: Problem, settings: Protocol, numbers: Sequence[int]) -> list[dict[str, Any]]:

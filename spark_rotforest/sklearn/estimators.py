@@ -14,13 +14,14 @@ from spark_rotforest.core.model import specs
 from spark_rotforest.core.model.forest import Forest
 from spark_rotforest.core.model.saving.files import load_forest
 from spark_rotforest.core.model.saving.folders import LocalFolder
+from spark_rotforest.core.preprocessing.weights import check_class_weight
 from spark_rotforest.core.targets.base import check_thresholds_fit
 from spark_rotforest.core.targets.classes import best_classes
 from spark_rotforest.core.targets.label_sets import carried_labels
 from spark_rotforest.core.targets.numbers import NumberTarget
 from spark_rotforest.core.training.online import declare_classes
 from spark_rotforest.sklearn.base import Bagged, BaseForest, OnlineForest
-from spark_rotforest.sklearn.labels import check_class_weight, plain_classes, read_classes, read_outcomes
+from spark_rotforest.sklearn.labels import plain_classes, read_classes, read_outcomes
 
 
 class _Probabilistic(ClassifierMixin, OnlineForest):
@@ -52,10 +53,14 @@ class _Classifier(_Probabilistic):
         forest = self._updated(X, y, sample_weight)
         if classes is not None:
             forest = declare_classes(forest, plain_classes(np.unique(classes), "classes"))
-        return self._adopt(forest, getattr(self, "_stage", {}))._type_classes(y)
+        return self._adopt(forest, self._kept_stage())._type_classes(y)
 
     def predict(self, X: Any) -> np.ndarray:
-        best = best_classes(self.predict_proba(X), self.thresholds_)
+        forest, table, thresholds = self._fitted(), self._read(X), self._thresholds()
+        best = np.empty(len(table), np.intp)  # filled by blocks, since all the probabilities may not fit in memory
+        forest.visit(
+            table, lambda x, rows: np.copyto(best[rows], best_classes(forest.score(x), thresholds)), self._n_threads()
+        )
         return self.classes_[best]
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -78,7 +83,7 @@ class RotationForestClassifier(Bagged, _Classifier):
     in docs/options.md; `n_jobs` is the number of threads, and never changes the result.
 
     Fitted attributes: `classes_`, `n_features_in_`, `feature_names_in_` (if X has names), `forest_`, and
-    `thresholds_`, which is None unless the model came from Spark with thresholds.
+    `thresholds_`, which is None until you or Spark set it.
     """
 
     _spec = specs.CLASSIFIER
@@ -109,8 +114,15 @@ class RotationForestMultiLabelClassifier(Bagged, _Probabilistic):
 
     _spec = specs.MULTILABEL
 
+    def predict_label_proba(self, X: Any) -> np.ndarray:
+        """A probability for each of `classes_`."""
+        return self._scores(X)
+
+    # scikit-learn's scorers take two labels for two classes, and drop a column, if the method has this name itself.
+    predict_proba = predict_label_proba
+
     def predict(self, X: Any) -> np.ndarray:
-        return carried_labels(self.predict_proba(X), self.thresholds_).astype(int)
+        return carried_labels(self.predict_proba(X), self._thresholds()).astype(int)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose labels are all right."""

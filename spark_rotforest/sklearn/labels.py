@@ -1,6 +1,5 @@
 """From scikit-learn's y and weights to the core's batches."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +8,6 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 from sklearn.utils import check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 
 from spark_rotforest.core.data.batch import Batch, count_bad_weights, make_batch
 from spark_rotforest.core.data.labels import (
@@ -22,20 +20,18 @@ from spark_rotforest.core.data.labels import (
 from spark_rotforest.core.data.schema import Schema, require_columns
 from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.options.declaration import Options
+from spark_rotforest.core.preprocessing.weights import weigh_classes
 from spark_rotforest.core.targets import TARGETS
-from spark_rotforest.sklearn.tables import as_frame, columns_of, from_pandas, names_of
+from spark_rotforest.sklearn.frames import as_frame, columns_of, from_pandas, names_of, with_nan_for_gaps
 
 
 def read_batch(
-    table: Table, schema: Schema, y: Any, sample_weight: Any, class_weight: Any, is_fitted: bool
+    table: Table, schema: Schema, y: Any, sample_weight: Any, options: Options, is_fitted: bool
 ) -> tuple[Batch, Schema]:
     """The labelled rows; and the schema, with the labels' names unless it `is_fitted` and has them."""
     labels, weights, schema = read_outcomes(table, schema, y, sample_weight, is_fitted)
-    if isinstance(class_weight, Mapping):
-        weights = _read_class_weights(class_weight, labels.classes)[labels.indices] * (
-            1 if weights is None else weights
-        )
-    return make_batch(table, labels, weights), schema
+    return make_batch(table, labels, weigh_classes(labels, weights, options)), schema
 
 
 def read_outcomes(
@@ -62,9 +58,16 @@ def read_outcomes(
 
 def plain_classes(classes: np.ndarray, what: str) -> list[Any]:
     plain = [label.item() if isinstance(label, np.generic) else label for label in classes.tolist()]
+    kinds = {
+        str if isinstance(label, str) else float if isinstance(label, int | float) else type(label) for label in plain
+    }
+    if classes.dtype.kind in "mM" or kinds - {str, float} or len(kinds) > 1:
+        found = " and ".join(sorted({type(label).__name__ for label in classes}))
+        raise InputError(
+            f"Unknown label type: {what} holds {found}, but classes must be all text, all whole numbers or all "
+            "booleans. Convert it, as with astype(str)."
+        )
     check_classes(plain, what)
-    if classes.dtype.kind not in "biuU":
-        check_classification_targets(classes[:20])  # more would draw a warning that every label is unique
     return plain
 
 
@@ -83,10 +86,12 @@ def read_classes(y: Any, what: str) -> Labels:
             f"y should be a 1d array, but has {y.shape[1]} columns. "
             "For several labels a row, use RotationForestMultiLabelClassifier."
         )
-    y = column_or_1d(y.to_numpy(zero_copy_only=False) if isinstance(y, pa.Array) else y, warn=True)
-    indices, classes = pd.factorize(y, sort=True)
+    y = column_or_1d(y.to_numpy(zero_copy_only=False) if isinstance(y, pa.Array) else np.asarray(y), warn=True)
+    indices, distinct = pd.factorize(y)
     refuse_missing_labels(int((indices < 0).sum()), what)
-    return Labels(plain_classes(classes, what), indices.astype(np.uint16))
+    classes = plain_classes(distinct, what)
+    order = sorted(range(len(classes)), key=classes.__getitem__)
+    return Labels([classes[at] for at in order], np.argsort(order).astype(np.uint16)[indices])
 
 
 def _label_columns(y: Any, schema: Schema, is_fitted: bool) -> tuple[list[str] | None, list[pa.Array], bool]:
@@ -127,21 +132,8 @@ def _matched(names: list[str] | None, arrays: list[pa.Array], is_sets: bool, sch
     return [arrays[names.index(name)] for name in schema.labels]
 
 
-def check_class_weight(class_weight: Any, classes: list[Any]) -> None:
-    """One fold may lack a class, but names that match nothing beside classes without a name are a slip."""
-    if isinstance(class_weight, Mapping) and set(class_weight) - set(classes) and set(classes) - set(class_weight):
-        raise InputError(f"class_weight names {list(class_weight)}, but the classes are {classes}.")
-
-
-def _read_class_weights(class_weight: Mapping, classes: list[Any]) -> np.ndarray:
-    weights = np.array([class_weight.get(label, 1) for label in classes], np.float64)
-    if count_bad_weights(weights):
-        raise InputError(f"class_weight must hold finite weights of zero or more, not {class_weight}.")
-    return weights
-
-
 def _read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    weights = np.asarray(sample_weight, np.float64)
+    weights = np.asarray(with_nan_for_gaps(sample_weight), np.float64)
     if weights.shape not in ((), (n_rows,)):
         raise InputError(
             f"sample_weight has shape {weights.shape}, but there are {n_rows} rows. Give one weight a row."

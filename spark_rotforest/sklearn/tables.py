@@ -1,6 +1,7 @@
 """From scikit-learn's X to the core's tables: arrays, sparse matrices, and pandas, Polars or Arrow tables."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,22 @@ import pyarrow as pa
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
-from spark_rotforest.core.data.arrow import kind_of, read_table, require_kind
-from spark_rotforest.core.data.schema import Column, Kind, Schema, matrix_schema, require_columns
+from spark_rotforest.core.data.arrow import kind_of, read_table, require_kind, without_markers
+from spark_rotforest.core.data.schema import (
+    Column,
+    Kind,
+    Schema,
+    match_names,
+    matrix_schema,
+    quote_all,
+    require_columns,
+)
 from spark_rotforest.core.data.table import Table
-from spark_rotforest.core.data.vectors import to_arrow_vectors, vector_lengths
-from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.data.vectors import vector_lengths
+from spark_rotforest.core.errors import InputError, warn
+from spark_rotforest.core.preprocessing.inference import infer_from_arrays
+from spark_rotforest.core.text.shapes import is_text
+from spark_rotforest.sklearn.frames import as_frame, columns_of, names_of, with_nan_for_gaps
 
 
 def read_training_features(X: Any, estimator: BaseEstimator) -> tuple[Table, Schema]:
@@ -21,7 +33,7 @@ def read_training_features(X: Any, estimator: BaseEstimator) -> tuple[Table, Sch
     names = names_of(X)
     if names is None or (_is_plain(X) and not any(isinstance(name, str) for name in X.columns)):
         table = _read_matrix(X, estimator)
-        return table, matrix_schema(table.width)
+        return table, matrix_schema(table.width, names if names and len(set(names)) == len(names) else ())
     require_columns(names, names)
     if not names or not len(X):
         raise InputError(f"X has {len(X)} row(s) and {len(names)} column(s), so there is nothing to learn from.")
@@ -29,45 +41,47 @@ def read_training_features(X: Any, estimator: BaseEstimator) -> tuple[Table, Sch
         return _read_plain(X), Schema(tuple(Column(name, Kind.NUMBER) for name in names), True)
     arrays = columns_of(X)
     schema = Schema(tuple(map(_infer_column, names, arrays)), True)
+    schema = infer_from_arrays(schema, arrays, [at for at, array in enumerate(arrays) if is_text(array.type)])
     return read_table(arrays, schema), schema
 
 
 def read_features(X: Any, schema: Schema, estimator: BaseEstimator) -> Table:
     """Columns are matched by name where both sides have names, and otherwise by position."""
-    X = as_frame(X)
+    X = as_frame(X, schema)
     names = names_of(X)
     has_names = names is not None and (not _is_plain(X) or any(isinstance(name, str) for name in X.columns))
     if names is not None and ((schema.named and has_names) or schema.names[0] in names):
         if names != schema.names:
             require_columns(schema.names, names)
-            indices = {name: index for index, name in enumerate(names)}
-            wanted = [indices[name] for name in schema.names]
-            X = X.iloc[:, wanted] if isinstance(X, pd.DataFrame) else X.select(wanted)
+            index_of = {name: index for index, name in enumerate(names)}
+            X = _select(X, [index_of[name] for name in schema.names])
         if schema.named or _holds_vectors(X):
             is_plain = _is_plain(X) and all(column.kind == Kind.NUMBER for column in schema.columns)
-            return _read_plain(X) if is_plain else read_table(columns_of(X), schema)
+            return without_markers(_read_plain(X), schema) if is_plain else read_table(columns_of(X), schema)
     if schema.named:
         schema.as_vector("X")
         warnings.warn("X does not have valid feature names, so its columns are matched by position.", stacklevel=4)
+    elif (names := names_of(X)) is not None and schema.columns[0].slot_names:
+        X = _in_slot_order(X, names, schema.columns[0].slot_names)
     table = _read_matrix(X, estimator)
     if table.width != schema.n_features:
         raise InputError(
             f"X has {table.width} features, but {type(estimator).__name__} "
             f"is expecting {schema.n_features} features as input."
         )
-    return table
+    return without_markers(table, schema)
 
 
-def as_frame(X: Any) -> Any:
-    """Polars, and any other table that speaks Arrow, becomes an Arrow table."""
-    is_foreign = hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns") and not isinstance(X, pd.DataFrame)
-    return pa.table(X) if is_foreign else X
+def _select(X: Any, indices: list[int]) -> Any:
+    return X.iloc[:, indices] if isinstance(X, pd.DataFrame) else X.select(indices)
 
 
-def names_of(X: Any) -> list[str] | None:
-    if isinstance(X, pd.DataFrame):
-        return list(map(str, X.columns))
-    return X.column_names if isinstance(X, pa.Table) else None
+def _in_slot_order(X: Any, names: list[str], slot_names: Sequence[str]) -> Any:
+    is_bare = names == list(map(str, range(len(slot_names)))) and set(names) != set(slot_names)  # a wrapped array
+    if not is_bare and (order := match_names(slot_names, names, "X")):
+        return _select(X, order)
+    warn(f"X lacks the names of the model's columns ({quote_all(slot_names, 5)}), so they are matched by position.")
+    return X
 
 
 def _is_plain(X: Any) -> bool:
@@ -86,30 +100,21 @@ def _holds_vectors(X: Any) -> bool:
 def _read_matrix(X: Any, estimator: BaseEstimator) -> Table:
     if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f"):  # spares one row the checks
         X = check_array(
-            X, "csr", dtype=(np.float64, np.float32), ensure_all_finite=False, estimator=estimator, input_name="X"
+            with_nan_for_gaps(X),
+            "csr",
+            dtype=(np.float64, np.float32),
+            ensure_all_finite=False,
+            estimator=estimator,
+            input_name="X",
         )
     return Table([X])
-
-
-def columns_of(X: Any) -> list[pa.Array]:
-    columns = [from_pandas(series) for _, series in X.items()] if isinstance(X, pd.DataFrame) else X.columns
-    return [column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column for column in columns]
-
-
-def from_pandas(series: pd.Series) -> pa.Array:
-    if isinstance(series.dtype, pd.SparseDtype):
-        series = series.sparse.to_dense()
-    if series.dtype == object and hasattr(next(iter(series.dropna()), None), "toArray"):
-        return to_arrow_vectors(series)
-    try:
-        return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError) as error:
-        raise InputError(f"Column {series.name!r} mixes types ({error}). Convert it to one type.") from error
 
 
 def _infer_column(name: str, array: pa.Array) -> Column:
     kind = require_kind(name, kind_of(array.type), array.type)
     if kind != Kind.VECTOR:
-        return Column(name, kind)
+        return Column(
+            name, kind, has_value_levels=pa.types.is_dictionary(array.type) and not is_text(array.type.value_type)
+        )
     lengths = vector_lengths(array)
     return Column(name, kind, int(lengths[(lengths > 0).argmax()].clip(1)))

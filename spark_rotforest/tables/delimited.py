@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.tables.layout import HEAD_LINES, Header, find_header, fold
+from spark_rotforest.core.text.shapes import fold
+from spark_rotforest.tables.layout import HEAD_LINES, Header, find_header
 from spark_rotforest.tables.origin import BLOCK, FILE, ROW, file_name
 
 LINE = "rotforest line"
@@ -54,6 +55,8 @@ class Parser:
     wanted: list[str]
     encoding: str
     skipped: Any  # an accumulator of ragged rows, or None to refuse them
+    quotes: str | None = None  # the value of --quotes
+    left_out: frozenset[tuple[str, int, int]] = frozenset()  # rows, by their ORIGIN
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """From lines of bytes to columns of text."""
@@ -66,7 +69,9 @@ class Parser:
                     kinds = {**dict.fromkeys([*self.constants, FILE], pa.string()), BLOCK: pa.int64()}
                     same = [pa.repeat(pa.scalar(key[name], kind), len(batch)) for name, kind in kinds.items()]
                     rows = pa.array(np.arange(n_rows, n_rows + len(batch)))
-                    yield pa.record_batch([*batch.columns, *same, rows], [*self.names, *kinds, ROW])
+                    whole = pa.record_batch([*batch.columns, *same, rows], [*self.names, *kinds, ROW])
+                    unwanted = [row for *piece, row in self.left_out if piece == [key[FILE], key[BLOCK]]]
+                    yield whole.filter(pc.not_equal(rows, unwanted[0])) if unwanted else whole
                     n_rows += len(batch)
 
     @staticmethod
@@ -95,11 +100,11 @@ class Parser:
             elif lines is None or len(pending) > _LONGEST_QUOTE:
                 opened = decoder.place(pending.count("\n", 0, pending.rfind(f'{self.header.delimiter}"') + 1))
                 raise InputError(
-                    f'{opened}: a quote (") near here is never closed. Close it, or double it to keep it as text.'
+                    f'{opened}: a quote (") near here is never closed. Close it, or add --quotes text to keep it.'
                 )
 
     def _header_end(self, text: str, file: str) -> int:
-        header = find_header(text, self.wanted, self.header.delimiter)
+        header = find_header(text, self.wanted, self.header.delimiter, self.quotes != "text")
         if header and list(map(fold, header.names)) != list(map(fold, self.header.names)):
             raise InputError(
                 f"The header of {file} differs from the first file's. Give all files the same columns, in one order."
@@ -120,7 +125,12 @@ class Parser:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=note),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                quote_char=False if self.quotes == "text" else '"',
+                newlines_in_values=True,
+                invalid_row_handler=note,
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
             ),
@@ -128,6 +138,8 @@ class Parser:
         if not odd or odd.pop().text != last:
             return None
         ragged = [row for row in odd if row.text.replace(delimiter, "").strip()]
+        if self.quotes is None and '"' in text and len(table) + len(odd) < max(map(text.count, "\r\n")):
+            self._refuse_swallowed_rows(table, text, [row.text for row in ragged], decoder)
         if ragged and self.skipped is None:
             line = decoder.place(("\n" + text).count("\n", 0, ("\n" + text).find("\n" + ragged[0].text)))
             raise InputError(
@@ -137,6 +149,26 @@ class Parser:
         if ragged:
             self.skipped.add(len(ragged))
         return self._without_blanks(table, decoder)
+
+    def _refuse_swallowed_rows(self, table: pa.Table, text: str, ragged: list[str], decoder: Decoder) -> None:
+        spanning = (column.filter(pc.match_substring_regex(column, r"[\r\n]")).to_pylist() for column in table.columns)
+        for cell in filter(self._looks_like_rows, chain(ragged, *spanning)):
+            lines = cell.splitlines(keepends=True)
+            start = text.find(cell if cell in ragged else '"' + lines[0].partition('"')[0])
+            place = decoder.place(text.count("\n", 0, max(start, 0)))
+            raise InputError(
+                f'{place}: a quote (") here makes one cell of {len(lines):,} lines that look like rows. '
+                "Add --quotes text if quotes are text, or --quotes enclose if the cell really spans lines."
+            )
+
+    def _looks_like_rows(self, cell: str) -> bool:
+        """Two stray quotes make one cell of the rows between them, which has a row's separators for each line break."""
+        delimiter, width, n_breaks = self.header.delimiter, len(self.header.names), len(re.findall(r"[\r\n]+", cell))
+        separator = re.escape(delimiter) + ("" if self.header.is_padded or delimiter == "\t" else "(?! )")  # not prose
+        n_filled = sum(bool(part.strip()) for part in re.split(rf"{separator}|[\r\n]", cell))
+        if width == 1 or not n_breaks or (n_filled < 3 and not cell.startswith((delimiter, "\r", "\n"))):
+            return False
+        return n_breaks <= len(re.findall(separator, cell)) / (width - 1) < 2 * n_breaks + 1
 
     def _without_blanks(self, table: pa.Table, decoder: Decoder) -> pa.Table:
         def is_blank(column: pa.Array) -> pa.Array:

@@ -3,28 +3,39 @@
 import codecs
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
+from urllib.parse import unquote
 
 import arff
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from spark_rotforest.core.data.schema import require_columns
+from spark_rotforest.core.data.schema import Kind, quote_all, require_columns
 from spark_rotforest.core.errors import InputError, log
-from spark_rotforest.ml.driver.columns import named
+from spark_rotforest.core.text.shapes import fold
+from spark_rotforest.ml.driver.columns import kind_of, named
+from spark_rotforest.ml.platform import sessions
 from spark_rotforest.ml.platform.hadoop import HadoopPath
 from spark_rotforest.ml.transport.chunks import Mapper, after_input
 from spark_rotforest.tables.delimited import LINE, Decoder, Parser
-from spark_rotforest.tables.layout import HEAD_LINES, column_names, find_header, fold
+from spark_rotforest.tables.layout import HEAD_LINES, column_names, find_header
 from spark_rotforest.tables.options import ReadOptions
 from spark_rotforest.tables.origin import BLOCK, FILE, ORIGIN, ROW, file_name
 from spark_rotforest.tables.source import Source, locate
+
+_PIECE_SETTINGS = ("spark.sql.files.maxPartitionBytes", "spark.sql.files.openCostInBytes")
+_NANOS_AS_LONG = "spark.sql.legacy.parquet.nanosAsLong"
+_TYPED_FOLDERS = "spark.sql.sources.partitionColumnTypeInference.enabled"
+# Spark consults these when a job runs, so the caller puts them back once it has finished with the table.
+READING_SETTINGS = (*_PIECE_SETTINGS, _NANOS_AS_LONG)
 
 _WORTH_SPLITTING = 32 << 20
 _LARGEST_ARFF = 256 << 20
@@ -42,6 +53,15 @@ class InputTable:
     paths: Sequence[HadoopPath]
     parser: Parser | None = None
     unnamed: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what the user should know of how it was read
+
+    @property
+    def doubts_points(self) -> bool:
+        """Whether 1.234 may mean 1234. Where the decimal mark is a comma, cells are separated by something else."""
+        return bool(self.parser and self.parser.header.delimiter != ",")
+
+    def is_string(self, name: str) -> bool:
+        return kind_of(self.fields[name].dataType) == Kind.CATEGORY
 
     def find(self, names: Sequence[str]) -> list[str]:
         """The columns of these names, or else of names that differ only in case or spaces."""
@@ -76,12 +96,62 @@ def read_input(spark: SparkSession, name: str, options: ReadOptions, wanted: Seq
         return _read_catalog(spark, name)
     source = locate(spark, name, options.format)
     if source.format in ("csv", "tsv"):
-        return _read_delimited(source, options, list(wanted))
-    if source.format == "arff":
-        return _read_arff(source, options.encoding)
-    if source.format == "jsonl":
-        return _read_json(source)
+        table = _read_delimited(source, options, list(wanted))
+    elif source.format == "arff":
+        table = _read_arff(source, options.encoding)
+    else:
+        table = {"jsonl": _read_json, "parquet": _read_parquet, "delta": _read_delta}.get(source.format, _read_typed)(
+            source
+        )
+    if source.skipped:
+        table.notes.append(f"Skipped {quote_all(source.skipped)}: Spark reads no name that starts with _ or a dot.")
+    return table
+
+
+def _read_typed(source: Source) -> InputTable:
     return _as_table(source, source.load(source.format, mergeSchema=True), _file_origin())
+
+
+def _read_parquet(source: Source) -> InputTable:
+    """Spark has no timestamps in nanoseconds, which pandas 2 writes, but it can read them as whole numbers."""
+    file = HadoopPath(source.spark, unquote(source.files[0]))
+    footer = file.tail(int.from_bytes(file.tail(8)[:4], "little") + 8)
+    with suppress(pa.ArrowException, OSError):  # Spark's own reader then says what is wrong with the file
+        schema = pq.ParquetFile(pa.BufferReader(b"PAR1" + footer)).schema
+        types = {
+            column.path: json.loads(column.logical_type.to_json()) for column in map(schema.column, range(len(schema)))
+        }
+        if nanos := {
+            name: each
+            for name, each in types.items()
+            if each["Type"] == "Timestamp" and each["timeUnit"] == "nanoseconds"
+        }:
+            source.spark.conf.set(_NANOS_AS_LONG, True)
+            table = _read_typed(source)
+            times = {
+                name: _from_nanos(name, each["isAdjustedToUTC"]) for name, each in nanos.items() if name in table.fields
+            }
+            table.frame = table.frame.withColumns(times)
+            table.fields = {each.name: each for each in table.frame.schema if each.name in table.fields}
+            return table
+    return _read_typed(source)
+
+
+def _from_nanos(name: str, is_instant: bool) -> Column:
+    instant = F.timestamp_micros(F.floor(named(name).cast("decimal(22, 0)") / 1000).cast("long"))
+    # The cast gives the time on the session's clock, from which the conversion returns to UTC.
+    return instant if is_instant else F.convert_timezone(None, F.lit("UTC"), instant.cast("timestamp_ntz"))
+
+
+def _read_delta(source: Source) -> InputTable:
+    try:
+        frame = source.spark.read.load(source.roots[0].uri, "delta")
+    except Exception as error:
+        raise InputError(
+            f"{source.name} is a Delta table, whose files include deleted rows, and this Spark could not open it as "
+            "one. Add Delta Lake's package and settings with --conf, or export the table to Parquet."
+        ) from error
+    return _as_table(source, frame, _one_origin(source.name))
 
 
 def _file_origin() -> list[Column]:
@@ -110,14 +180,13 @@ def _read_catalog(spark: SparkSession, name: str) -> InputTable:
     )
 
 
-def _lines(source: Source, may_split: bool = False) -> DataFrame:
+def _lines(source: Source, may_split: bool = True) -> DataFrame:
     """The files' lines as bytes, with FILE, BLOCK and the columns of a partitioned folder."""
-    settings = source.spark.conf
-    for name in ("spark.sql.files.maxPartitionBytes", "spark.sql.files.openCostInBytes"):
-        settings.unset(name) if may_split else settings.set(name, 2**40)
-    settings.set("spark.sql.sources.partitionColumnTypeInference.enabled", False)
-    lines = source.load("text", lineSep="\n", schema=T.StructType([T.StructField(LINE, T.StringType())]))
-    settings.unset("spark.sql.sources.partitionColumnTypeInference.enabled")
+    for name in () if may_split else _PIECE_SETTINGS:
+        source.spark.conf.set(name, 2**40)
+    with sessions.keeping_settings(source.spark, [_TYPED_FOLDERS]):
+        source.spark.conf.set(_TYPED_FOLDERS, False)
+        lines = source.load("text", lineSep="\n", schema=T.StructType([T.StructField(LINE, T.StringType())]))
     return lines.select("*", *_file_origin()).withColumn(LINE, F.col(LINE).cast("binary"))
 
 
@@ -127,17 +196,17 @@ def _can_split(source: Source, encoding: str) -> bool:
         return False
     line = F.col(LINE).cast("string")
     n_quotes = F.octet_length(line) - F.octet_length(F.replace(line, F.lit('"')))
-    return _lines(source, may_split=True).where(n_quotes % 2 == 1).isEmpty()
+    return _lines(source).where(n_quotes % 2 == 1).isEmpty()
 
 
 def _read_delimited(source: Source, options: ReadOptions, wanted: list[str]) -> InputTable:
     delimiter = "\t" if options.delimiter in ("tab", r"\t") else options.delimiter
     if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n'):
         raise InputError(f"--delimiter must be one plain character, or tab, not {delimiter!r}.")
-    head = _lines(source).take(HEAD_LINES)
+    head = _lines(source).where(F.col(BLOCK) == 0).take(HEAD_LINES)
     file = file_name(head[0][FILE]) if head else source.name
     text = Decoder(file, options.encoding).decode([bytes(row[LINE]) for row in head if row[FILE] == head[0][FILE]])
-    header = find_header(text, wanted, delimiter)
+    header = find_header(text, wanted, delimiter, options.quotes != "text")
     if header is None:
         raise InputError(f"{file} is empty. Check the export that wrote it.")
     if header.n_skipped:
@@ -147,7 +216,7 @@ def _read_delimited(source: Source, options: ReadOptions, wanted: list[str]) -> 
     lines = _lines(source, _can_split(source, options.encoding))
     constants = [name for name in lines.columns if name not in (LINE, FILE, BLOCK, *names)]
     skipped = source.spark.sparkContext.accumulator(0) if options.skip_ragged else None
-    parser = Parser(header, names, constants, wanted, options.encoding, skipped)
+    parser = Parser(header, names, constants, wanted, options.encoding, skipped, options.quotes)
     fields = {name: T.StructField(name, T.StringType()) for name in names + constants}
     unnamed = [name for name, given in zip(names, header.names, strict=False) if not given]
     return InputTable(source.name, source.format, lines, fields, source.roots, parser, unnamed)
@@ -191,7 +260,7 @@ def _read_arff(source: Source, encoding: str) -> InputTable:
         raise InputError(
             f"{source.name} is over {_LARGEST_ARFF >> 20} MB, the limit for ARFF. Convert it to CSV or Parquet."
         )
-    rows = sorted(_lines(source).collect(), key=lambda row: row[FILE])
+    rows = sorted(_lines(source).collect(), key=lambda row: (row[FILE], row[BLOCK]))
     tables = [
         _parse_arff([bytes(row[LINE]) for row in lines], file_name(file), encoding)
         for file, lines in groupby(rows, lambda row: row[FILE])

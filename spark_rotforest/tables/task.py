@@ -4,8 +4,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_rotforest.core.data.schema import Task, quote_all
+from spark_rotforest.core.data.schema import Kind, Task, quote_all
 from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.preprocessing.inference import likeliest_kind
+from spark_rotforest.core.preprocessing.profiles import Profile
+from spark_rotforest.core.text.shapes import NUMBERS, Shape
 from spark_rotforest.ml.driver.columns import named
 
 MOST_OBVIOUS_CLASSES = 50
@@ -40,3 +43,18 @@ def infer_task(labels: DataFrame) -> tuple[Task, str]:
             "quantities or classes. Add --task regression or --task classification."
         )
     return Task.CLASSIFICATION, f"{names} holds {len(values)} different whole numbers"
+
+
+def label_kind(profile: Profile, n_rows: int, task: Task | None, n_labels: int) -> Kind:
+    """What a label column's texts spell."""
+    if profile.is_all([Shape.BOOLEAN]):
+        return Kind.BOOLEAN
+    if task == Task.REGRESSION or profile.is_all(NUMBERS - {Shape.PADDED}):
+        return Kind.NUMBER
+    is_numeric = likeliest_kind(profile, n_rows) == Kind.NUMBER
+    if task == Task.MULTILABEL or n_labels > 1:
+        return Kind.NUMBER if is_numeric else Kind.BOOLEAN
+    # A stray word must not turn a quantity into thousands of classes.
+    is_many = len(profile.sample.codes) > MOST_OBVIOUS_CLASSES or profile.count([Shape.POINT]) > profile.count() / 2
+    is_quantity = task is None and is_many and not profile.count([Shape.PADDED])
+    return Kind.NUMBER if is_quantity and is_numeric else Kind.CATEGORY

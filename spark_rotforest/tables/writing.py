@@ -19,8 +19,9 @@ from spark_rotforest.ml.platform.hadoop import HadoopPath
 from spark_rotforest.tables.formats import OUTPUT_FORMATS, compression_of, format_of
 from spark_rotforest.tables.origin import ORIGIN
 
-# What a spreadsheet would run. Signed numbers, phone numbers, @handles and a lone + or - do not match.
-_FORMULA = r"(?s)^\s*(=.+|[-+@].*([A-Za-z][A-Za-z0-9.]*\s*\(|\|.*!))"
+# What a spreadsheet would compute. Numbers, phone numbers without an operator, @handles and a lone sign do not match.
+_PLAIN = r"[-+][$€£]?[\d.,' ()]*(?:[eE][-+]?\d+)?%?|[-+](?i:inf|infinity)|@(?![A-Za-z]{1,3}\d+\s*$)\w*|="
+_FORMULA = rf"(?s)^(?!\s*(?:{_PLAIN})\s*$)\s*[-+=@].*"
 
 _TIMES = {
     "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",  # Spark's default drops microseconds

@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+from unittest.mock import MagicMock
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,14 @@ import pytest
 from support import as_arguments, blobs, changed_together, fit
 
 from spark_rotforest import load
+from spark_rotforest.cli.commands import describe
+from spark_rotforest.cli.main import main
 from spark_rotforest.cli.settings import option_setting
 from spark_rotforest.core.model.specs import CLASSIFIER
 from spark_rotforest.core.options.declaration import OPTIONS
 
 X, y = blobs()
-TABLE = pd.DataFrame(X).add_prefix("x").assign(kind=np.array(["ant", "bee", "Bee"])[y])
+TABLE = pd.DataFrame(X).add_prefix("x").assign(kind=np.array(["ant", "bee", "Cow"])[y])
 FEATURES = TABLE.drop(columns="kind")
 TRAIN = "train --input in.csv --label kind --model model --num-trees 5 --holdout 0"
 PREDICT = "predict --input in.csv --model model --output out.csv"
@@ -37,7 +40,7 @@ def test_train_and_predict_match_the_local_estimator(rotforest, extension, read)
     assert "5 trees on 300 rows" in rotforest(TRAIN.replace("csv", extension))
     assert "300 scored rows" in rotforest(PREDICT.replace("csv", extension))
     scores, local = read(f"out.{extension}"), fit(FEATURES, TABLE.kind)
-    assert list(scores) == [*TABLE, "prediction", "probability_Bee", "probability_ant", "probability_bee"]
+    assert list(scores) == [*TABLE, "prediction", "probability_Cow", "probability_ant", "probability_bee"]
     np.testing.assert_allclose(scores.iloc[:, -3:], local.predict_proba(FEATURES), atol=1e-12)
     assert scores.prediction.tolist() == local.predict(FEATURES).tolist()
     assert sorted(os.listdir()) == ["in.csv", "in.parquet", "model", f"out.{extension}"]
@@ -135,8 +138,11 @@ def test_scoring_scores_again_needs_a_prefix_and_a_folder_takes_parts(rotforest)
 
 @pytest.mark.usefixtures("model")
 def test_formulas_stay_text_in_csv(rotforest):
-    harmless, formulas = ["-1.5", "+", "+1 (555) 010", "@handle", " a "], ["=1+1", "@SUM(A1)", "-2+cmd|' /C calc'!A0"]
-    TABLE[:8].assign(note=harmless + formulas).to_parquet("in.parquet")
+    harmless, formulas = (
+        ["-1.5", "+", "+1 (555) 010", "@handle", " a ", "-1e-5", "-1.234,5"],
+        ["=1+1", "@SUM(A1)", "-2+cmd|' /C calc'!A0", "+1+1", "-2+3", "+A1", "@B2", "\t-x"],
+    )
+    TABLE[:15].assign(note=harmless + formulas).to_parquet("in.parquet")
     rotforest(PREDICT, "--input", "in.parquet")
     assert pd.read_csv("out.csv").note.tolist() == harmless + [f"'{text}" for text in formulas]
     rotforest(PREDICT, "--input", "in.parquet", "--overwrite", "--keep-formulas")
@@ -148,3 +154,14 @@ def test_a_missing_java_gets_one_line(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, env={"PATH": ""}, capture_output=True, text=True)
     assert done.returncode == 2
     assert re.fullmatch(r"rotforest: error: Spark needs Java.*Install Java 17.*\n", done.stderr)
+
+
+@pytest.mark.parametrize(("error", "status"), [(OSError(28, "No space left on device"), 1), (PermissionError("no"), 2)])
+def test_only_a_user_s_mistake_has_status_2(monkeypatch, error, status):
+    monkeypatch.setattr(describe, "run", MagicMock(side_effect=error))
+    assert main(["describe", "--model", "model"]) == status
+
+
+def test_describe_takes_a_file_uri(model, tmp_path, capsys):
+    assert main(["describe", "--model", (tmp_path / "model").as_uri()]) == 0
+    assert "Trees: 5" in capsys.readouterr().out

@@ -81,6 +81,7 @@ def test_a_zipped_package_on_a_standalone_cluster_with_dynamic_allocation(standa
         "executor.cores": 2,
         "dynamicAllocation.enabled": "true",
         "dynamicAllocation.minExecutors": 2,
+        "default.parallelism": 40,
     }
     arguments = ["--input", "in.csv", "--label", "churn", "--model", "model", "--num-trees", "5", "--holdout", "0"]
     said = submit(
@@ -93,6 +94,7 @@ def test_a_zipped_package_on_a_standalone_cluster_with_dynamic_allocation(standa
         folder=tmp_path,
         HOME=os.devnull,
     )
+    assert ("slots: 2" in said or "slots: 1" in said, "log level: None" in said) == (True, True)
     assert "zipped, threads: {(True, 2)}" in said
     np.testing.assert_array_equal(spark_rotforest.load(tmp_path / "model").predict_proba(X), fit(X, y).predict_proba(X))
 
@@ -109,3 +111,18 @@ def test_an_installed_package_with_nowhere_to_cache(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, env={"HOME": os.devnull}, capture_output=True, text=True
     )
     assert done.stdout == f"{copy}/core/data/categories.py 1\n", done.stderr
+
+
+def test_a_full_disk_under_the_cache(tmp_path):
+    script = (
+        "import resource, signal, pyarrow\n"
+        "signal.signal(signal.SIGXFSZ, signal.SIG_IGN); resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))\n"
+        "from spark_rotforest.core.data.categories import codes_of; print(len(codes_of(pyarrow.array(['a']))))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-Bc", script],
+        env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout == "1\n", done.stderr

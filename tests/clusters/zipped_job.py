@@ -5,6 +5,7 @@ import sys
 from pyspark.sql import SparkSession
 
 from spark_rotforest.cli.main import main
+from spark_rotforest.ml.platform.sessions import task_slots
 
 
 def report(_):
@@ -15,4 +16,7 @@ def report(_):
 
 status = main(["train", *sys.argv[1:]])
 print("zipped, threads:", set(SparkSession.active().sparkContext.range(4, numSlices=4).map(report).collect()))
+print(
+    "slots:", task_slots(SparkSession.active()), "log level:", SparkSession.active().conf.get("spark.log.level", None)
+)
 sys.exit(status)

@@ -1,6 +1,10 @@
 """The short suite that also runs on Spark 3.5 and through Spark Connect."""
 
+import uuid
+from pathlib import Path
+
 import numpy as np
+import pyarrow as pa
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.evaluation import MulticlassClassificationEvaluator
@@ -17,8 +21,11 @@ from spark_rotforest import (
     compare,
     load,
 )
+from spark_rotforest.core.data.schema import matrix_schema
+from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.learners import members
-from spark_rotforest.ml.driver import training
+from spark_rotforest.ml.driver import batch_sizes, training
+from spark_rotforest.ml.platform.sessions import keeping_settings
 from spark_rotforest.ml.transport import shipping
 from spark_rotforest.ml.transport.routing import task_addresses
 
@@ -120,3 +127,55 @@ def test_a_stream_scores_as_a_batch_does(spark, model, frame, tmp_path):
     writer = model.transform(stream).writeStream.trigger(availableNow=True)
     writer.start(str(tmp_path / "out"), "parquet", checkpointLocation=str(tmp_path / "state")).awaitTermination()
     assert sorted(map(tuple, probabilities(spark.read.parquet(str(tmp_path / "out"))))) == sorted(map(tuple, EXPECTED))
+
+
+def test_the_input_is_read_once_and_nothing_is_left(spark, tmp_path):
+    folder = str(tmp_path)
+
+    def counted(batches):
+        Path(folder, uuid.uuid4().hex).touch()
+        yield from batches
+
+    rows = spark.range(400, numPartitions=1).mapInArrow(counted, "id long").where("rand() < 0.8")
+    rows = rows.select((F.col("id") / 8).cast("string").alias("x"), (F.col("id") > 200).alias("label"))
+    model = RotationForestClassifier(featuresCols=["x"], numTrees=2).fit(rows)
+    assert model.evaluate(rows).metrics["accuracy"] > 0.98
+    assert (len(list(tmp_path.iterdir())), spark.catalog.listTables()) == (2, [])
+
+
+def test_a_filter_on_the_prediction_scores_once_and_others_reach_the_scan(spark, tmp_path, capsys):
+    table = raw_table()[0][["age", "income"]]
+    table.to_parquet(tmp_path / "in.parquet")
+    fit(table, table.age > 50).save(tmp_path / "model")
+    scored = RotationForestClassificationModel.load(str(tmp_path / "model")).transform(
+        spark.read.parquet(str(tmp_path / "in.parquet"))
+    )
+    scored.where("prediction and age > 30").explain()
+    plan = capsys.readouterr().out
+    assert (plan.count("ArrowEvalPython"), "GreaterThan(age,30)" in plan) == (1, True)
+
+
+@pytest.mark.parametrize("budget", [None, 100])
+def test_a_time_limit_gives_the_start_of_the_plain_forest(frame, budget):
+    model = RotationForestClassifier(numTrees=6, timeLimit=1e4, maxRowsPerTree=budget).fit(frame.coalesce(1))
+    np.testing.assert_array_equal(
+        model.forest.predict(Table([X])), fit(X, y, n_estimators=6, max_rows_per_tree=budget).predict_proba(X)
+    )
+
+
+def test_a_cluster_that_compresses_its_output_still_saves(spark, model, tmp_path):
+    with keeping_settings(spark, ["mapreduce.output.fileoutputformat.compress"]):
+        spark.conf.set("mapreduce.output.fileoutputformat.compress", "true")
+        model.save(str(tmp_path))
+    np.testing.assert_array_equal(load(tmp_path).predict_proba(X), EXPECTED)
+
+
+def test_wide_rows_arrive_in_small_batches(spark, monkeypatch):
+    monkeypatch.setattr(batch_sizes, "_BATCH_BYTES", 80_000)
+    monkeypatch.setattr(batch_sizes, "_UNBOUNDED_VERSIONS", spark.version)
+    rows = spark.range(500, numPartitions=1).select(F.array_repeat(F.lit(1.0), 99).alias("features"))
+    with batch_sizes.bounded_batches(rows, matrix_schema(99)):
+        sizes = rows.mapInArrow(
+            lambda batches: (pa.record_batch({"n": [len(each)]}) for each in batches), "n long"
+        ).collect()
+    assert ([row.n for row in sizes], spark.conf.get(batch_sizes.BATCH_ROWS)) == ([100] * 5, "10000")

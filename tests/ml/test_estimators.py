@@ -68,7 +68,7 @@ def test_updates_in_foreach_batch_match_partial_fit(spark, tmp_path):
             twin = twin.partial_fit(batch[names], batch.label) if len(batch) else twin
     finally:
         stream.stop()
-    assert [(model.getNumTrees, model.numClasses) for model in models] == [(5, 2), (6, 3), (6, 3), (6, 3)]
+    assert [(model.getNumTrees, model.numClasses) for model in models] == [(5, 2), (6, 3), (6, 3), (7, 3)]
     assert (models[-1].getPredictionCol(), models[0].getMaxTrees()) == ("guess", None)
     np.testing.assert_array_equal(models[-1].forest.predict(Table([X])), twin.predict_proba(X))
 

@@ -168,7 +168,8 @@ def test_a_pipeline_folder_is_explained(model, tmp_path):
         spark_rotforest.load(tmp_path / "pipeline")
 
 
-def test_a_large_model_travels_as_a_mapped_file(model, frame, monkeypatch):
+def test_a_huge_model_travels_as_a_mapped_file(model, frame, monkeypatch):
+    monkeypatch.setattr(shipping, "LARGEST_BROADCAST", 0)
     monkeypatch.setattr(shipping, "LARGEST_IN_CLOSURE", 0)
     handle = shipping.ship(model.forest, frame.sparkSession)
     assert handle == shipping.ship(model.forest, frame.sparkSession)

@@ -19,6 +19,7 @@ from spark_rotforest.core.data import categories
 from spark_rotforest.core.data.batch import make_batch
 from spark_rotforest.core.data.labels import Labels
 from spark_rotforest.core.data.times import time_cells
+from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.encoder import fit_encoder
 from spark_rotforest.core.preprocessing.summary import summarise
 from spark_rotforest.sklearn.tables import read_training_features
@@ -130,7 +131,7 @@ def test_levels_past_the_count_limit_do_not_depend_on_the_pieces(monkeypatch, n_
         first, *rest = (summarise(make_batch(table.take(rows), Labels([0], rows * 0), None), schema) for rows in pieces)
         summary = sum(rest, first)
         assert not summary.levels[0].complete
-        encoder, fitted = fit_encoder(summary, schema, 20)
+        encoder, fitted = fit_encoder(summary, schema, Options(max_categories=20))
         return fitted.columns[0].levels, encoder.centres.tolist()
 
     whole = levels([np.arange(6000)])
@@ -147,7 +148,7 @@ def test_columns_are_matched_by_name_and_checked_by_kind():
     )
     for table, message in (
         (X.drop(columns="city"), "no column 'city'"),
-        (X.assign(age="old"), "'age' is .*string, but the model learnt it as a number"),
+        (X.assign(age="old"), "'age' is read as a number, but 'old' is not"),
         (X.assign(seen=3), "'seen' is int64, but the model learnt it as a timestamp"),
         (np.zeros((1, 14)), "needs a table with the columns"),
     ):

@@ -13,6 +13,7 @@ from sklearn.datasets import dump_svmlight_file
 from support import blobs, fit, raw_table
 
 from spark_rotforest import load
+from spark_rotforest.ml.platform.sessions import keeping_settings
 from spark_rotforest.tables import reading
 
 X, y = raw_table()
@@ -88,11 +89,54 @@ def test_a_partitioned_folder_gives_its_column(rotforest):
     np.testing.assert_array_equal(load("model").predict_proba(X), LOCAL.predict_proba(X))
 
 
-def test_a_large_file_is_parsed_in_pieces(rotforest, monkeypatch):
+def test_a_large_file_is_parsed_in_pieces_under_the_user_s_setting(rotforest, monkeypatch, spark):
     monkeypatch.setattr(reading, "_WORTH_SPLITTING", 0)
-    rows = np.tile(np.arange(240), 8)
-    rotforest(PREDICT, write("large.csv", TABLE.iloc[rows].assign(pad="x" * 3000).to_csv(index=False)))
-    np.testing.assert_array_equal(pd.read_parquet("out.parquet").iloc[:, -2:], LOCAL.predict_proba(X)[rows])
+    with keeping_settings(spark, [setting := "spark.sql.files.maxPartitionBytes"]):
+        spark.conf.set(setting, size := str(len(CLEAN) // 3 + 1))
+        rotforest(PREDICT, write("large.csv", CLEAN), "--output", "parts")
+        monkeypatch.setattr(reading, "_WORTH_SPLITTING", 10**9)
+        rotforest(PREDICT, "large.csv", "--output", "whole")
+        assert spark.conf.get(setting) == size
+    parts, whole = (
+        [pd.read_parquet(file) for file in sorted(Path(name).glob("part-*"))] for name in ("parts", "whole")
+    )
+    assert (len(parts), len(whole)) == (3, 1)
+    np.testing.assert_array_equal(pd.concat(parts).iloc[:, -2:], LOCAL.predict_proba(X))
+
+
+def test_nanosecond_timestamps(rotforest):
+    table = TABLE.assign(seen=X.seen.dt.as_unit("ns"), wall=X.seen.dt.tz_localize(None).dt.as_unit("ns"))
+    table.to_parquet("in.parquet", version="2.6")
+    rotforest(PREDICT, "in.parquet")
+    assert_scores()
+    assert pd.read_parquet("out.parquet").wall.tolist() == table.wall.tolist()
+
+
+def test_skipped_files_are_named_and_a_delta_table_is_not_read_as_parquet(rotforest):
+    write("parts/a.csv", CLEAN), write("parts/_late.csv", CLEAN), write("parts/_SUCCESS", "")
+    said = rotforest(PREDICT, "parts")
+    assert ("_late.csv" in said, "_SUCCESS" in said) == (True, False)
+    Path("lake/delta/_delta_log").mkdir(parents=True)
+    TABLE.to_parquet("lake/delta/part-0.parquet")
+    for name in ("lake/delta", "lake/delta/*.parquet", "lake"):
+        assert "Delta table" in rotforest(PREDICT, name, status=2)
+
+
+def test_a_row_number_totals_and_label_spellings_change_nothing(rotforest):
+    table = TABLE.assign(id=range(1, 241), churn=y.mask(X.age < 30, y.str.title()))
+    totals = f"{X.age.sum()},{X.income.sum():.2f},,,,,,Total\n"
+    said = rotforest(TRAIN, write("in.csv", table.to_csv(index=False) + totals))
+    for words in ("--include keeps it", "last row of", "'No' as 'no'", "240 rows", "2 classes"):
+        assert words in said
+    np.testing.assert_array_equal(load("model").predict_proba(X), LOCAL.predict_proba(X))
+    rotforest("evaluate --input in.csv --model model --metrics-only --json out.json")
+    assert json.loads(Path("out.json").read_text())["metrics"]["accuracy"] == LOCAL.score(X, y)
+
+
+def test_a_typed_row_number_is_left_out_unless_included_and_a_week_is_kept(rotforest):
+    TABLE[["churn"]].assign(id=range(240), row=range(240), week=range(240)).to_parquet("in.parquet")
+    rotforest(TRAIN, "in.parquet", "--include", "row")
+    assert list(load("model").feature_names_in_) == ["row", "week"]
 
 
 def test_orc_and_a_catalog_table(rotforest, spark, tmp_path):
@@ -167,6 +211,9 @@ def test_missing_markers_and_categories_are_remembered(rotforest, name):
     said = rotforest(PREDICT, name, "--model", "model")
     assert f"Missing cells: {X.income.isna().sum()} (income" in said
     assert "Unseen categories: 0" in said
+    model, written = load("model"), pd.read_parquet("out.parquet").iloc[:, -2:]
+    for rows in (table, table.assign(income=X.income)):
+        np.testing.assert_array_equal(model.predict_proba(rows), written)
 
 
 def test_a_model_trained_on_decimal_commas_doubts_a_point(rotforest):
@@ -212,9 +259,19 @@ def with_cell(column, text):
         (TABLE.assign(income="$" + X.age.astype(str)).to_csv(index=False), "column 'income': '$", "--exclude income"),
         (CLEAN + "Total,1\n", "line 242: the row 'Total,1'", "--skip-ragged"),
         (CLEAN.replace("member", "age", 1), "more than one column 'age'", "--number-duplicates"),
+        (
+            TABLE.assign(income=["987", "1.234", "5.000"] * 80).to_csv(index=False, sep="\t"),
+            "the mark in",
+            "--decimal ,",
+        ),
+        (
+            TABLE.assign(joined=["06/01/45", "03/25/00", "01/01/75"] * 80).to_csv(index=False),
+            "another century",
+            "--first-year 1930",
+        ),
         (CLEAN.encode("cp1252"), "the text is not utf-8", "--encoding cp1252"),
     ],
-    ids=["date", "mark", "word", "impossible", "currency", "ragged", "duplicate", "encoding"],
+    ids=["date", "mark", "word", "impossible", "currency", "ragged", "duplicate", "thousands", "century", "encoding"],
 )
 def test_an_ambiguous_file_names_the_flag_that_settles_it(rotforest, content, message, remedy):
     error = rotforest(TRAIN, write("in.csv", content), status=2)

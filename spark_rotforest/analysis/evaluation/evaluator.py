@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from typing import Any
@@ -22,6 +22,7 @@ from spark_rotforest.core.data.labels import Labels
 from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.model.forest import Forest
 from spark_rotforest.core.model.packed_trees import blocks
+from spark_rotforest.core.preprocessing.audit import audit
 from spark_rotforest.core.targets.base import Thresholds
 from spark_rotforest.core.threads import run_all
 from spark_rotforest.core.training.sampling import SamplingKeys
@@ -37,6 +38,7 @@ class Tally(Additive):
     weights: np.ndarray  # their sum, and that of their squares
     sums: Any
     staged: StagedSums | None
+    n_unseen: Any = 0  # categories, for each column
 
 
 class Evaluator:
@@ -60,6 +62,9 @@ class Evaluator:
             if self._sampling_keys:
                 sample = draw_sample(self._forest, piece, truth, weights[rows], self._sampling_keys)
                 self.sample = self.sample + sample if self.sample else sample
+        if self.tally and (schema := self._forest.schema).nominal_features:
+            n_unseen = audit(table, schema, self._forest.encoder).n_unseen
+            self.tally = replace(self.tally, n_unseen=self.tally.n_unseen + n_unseen)
 
     def _pieces(self, weights: np.ndarray) -> Iterator[np.ndarray]:
         rows, step = np.flatnonzero(weights), _PIECE_SCORES // max(self._forest.target.n_outputs, 16)
@@ -98,6 +103,7 @@ def results(forest: Forest, tally: Tally, inspected: dict[str, Any] | None) -> d
         "outputs": forest.target.names,
         "n_rows": tally.n_rows,
         "is_weighted": bool((tally.weights != tally.n_rows).any()),
+        "unseen": {forest.schema.names[at]: tally.n_unseen[at] for at in np.flatnonzero(tally.n_unseen)},
         "effective_rows": float(tally.weights[0] ** 2 / tally.weights[1]),
         **tally.sums.to_dict(forest.target),
         **(StagedPredictions(forest, None).to_dict(tally.staged) if tally.staged else {}),

@@ -34,6 +34,10 @@ class Evaluation(Report):
         labels = ", ".join([*names[:MOST_CURVES], "..."] if names[MOST_CURVES:] else names)
         table = [list(map(title_of, metrics)), [figure(value, "#.4g") for value in metrics.values()]]
         yield Section(f"Evaluation of {labels}", f"A {self['model']}, on {self['n_rows']:,} rows.", table)
+        if unseen := sorted(self["unseen"].items(), key=lambda each: -each[1])[:_MOST_COLUMNS]:
+            rows = ([name, f"{count:,}", f"{count / self['n_rows']:.1%}"] for name, count in unseen)
+            note = "Training never met these values, or too rarely to learn from them."
+            yield Section("Unseen categories", note, [["Column", "Cells", "Share of the rows"], *rows])
         yield from self._numbers() if "targets" in self._results else self._classes()
         if "importance" in self._results:
             yield from self._columns()

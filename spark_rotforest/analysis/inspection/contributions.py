@@ -63,8 +63,8 @@ def path_contributions(forest: Forest, table: Table, n_threads: int = 1) -> Cont
         return roots
 
     roots = run_all(explain, range(0, max(len(table), 1), step), n_threads)[0]
-    values = forest.target.decode_steps(roots, steps, forest.n_members)
-    return Contributions(forest.target.decode(roots[None], forest.n_members)[0], values, inputs.names)
+    values = forest.target.decode_steps(roots, steps, forest.total_weight)
+    return Contributions(forest.target.decode(roots[None], forest.total_weight)[0], values, inputs.names)
 
 
 def top_reasons(

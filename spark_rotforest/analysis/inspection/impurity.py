@@ -54,14 +54,15 @@ def _output_blocks(forest: Forest) -> Iterator[range]:
 def _axis_gains(forest: Forest) -> np.ndarray:
     gains, packed = np.zeros(len(forest.packed.axes.columns)), forest.packed
     # The best of m useless splits of n rows explains about 2 ln(m) / n of their variance.
-    chance = 2 * np.log(N_CANDIDATES * len(gains) / forest.n_members) / forest.provenance.rows_per_tree
+    chances = 2 * np.log(N_CANDIDATES * len(gains) / forest.n_members) / forest.shared.member_rows
+    members = np.unique(packed.starts[:-1, 2], return_inverse=True)[1]
     for number in range(forest.n_trees):
         tree = forest.tree(number)
         by_split = np.zeros(len(tree.splits))
         for outputs in _output_blocks(forest):
             _, weights, explained = node_values(tree, outputs)
             by_split += explained
-        discount_gains(tree, weights, chance, np.zeros(len(weights)), by_split)
+        discount_gains(tree, weights, chances[members[number]], np.zeros(len(weights)), by_split)
         by_axis = np.bincount(tree.splits["axis"], by_split)
         gains[packed.starts[number, 2] :][: len(by_axis)] += packed.weights[number] * by_axis
     return gains

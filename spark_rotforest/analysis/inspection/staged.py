@@ -55,6 +55,8 @@ class StagedPredictions:
         self._by_tree = forest.n_members == 1 and target.leaves_sum_to_one
         firsts = np.arange(forest.n_trees + 1) if self._by_tree else np.unique(forest.packed.starts[:, 2], True)[1]
         self._parts = [part_of(forest.packed_for(MOST_PAIRED), *bounds) for bounds in pairwise(firsts)]
+        weights = np.ones(forest.n_trees) if self._by_tree else forest.shared.member_weights
+        self._weights_so_far = weights.cumsum()
         self._counts = np.unique(np.geomspace(1, len(self._parts), _CURVE_POINTS).round().astype(int)).tolist()
         self._n_paired = min(len(self._parts), MOST_PAIRED) if target.is_exclusive else 0
 
@@ -69,7 +71,7 @@ class StagedPredictions:
             if count <= self._n_paired:
                 predictions[count - 1] = best_classes(votes, None)
             if count in self._counts:
-                scores = self._forest.target.decode(total.copy(), count)
+                scores = self._forest.target.decode(total.copy(), self._weights_so_far[count - 1])
                 stages.append(self._forest.target.quality_terms(scores, truth, weights, self._thresholds))
         return scores, StagedSums(
             Pairs.of(predictions, truth, weights) if self._n_paired > 1 else None, np.array(stages)

@@ -6,12 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
-from pathlib import Path
 from textwrap import fill
 from typing import Any
 
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.model.description import aligned, printable
+from spark_rotforest.core.model.saving.folders import local_path
 
 _STYLE = """
 .rotforest{font:15px/1.45 system-ui,sans-serif;color:#1d2733;background:#fff}
@@ -58,7 +58,7 @@ class Report(ABC):
         )
 
     def save_html(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        if (path := Path(path).expanduser()).exists() and not overwrite:
+        if (path := local_path(path)).exists() and not overwrite:
             raise InputError(f"{path} already exists. Choose another path, or pass overwrite=True.")
         path.write_text(self.to_html(), encoding="utf-8")
 

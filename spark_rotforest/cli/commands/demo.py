@@ -1,7 +1,6 @@
 """rotforest demo: the ordinary commands, on the Wisconsin breast cancer data that scikit-learn ships."""
 
 import shlex
-from pathlib import Path
 
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
@@ -9,13 +8,14 @@ from sklearn.datasets import load_breast_cancer
 from spark_rotforest.cli.main import parse, run_command
 from spark_rotforest.cli.settings import Settings
 from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.model.saving.folders import local_path
 
 _MARKER = ".rotforest-demo"
 _N_NEW = 120
 
 
 def run(settings: Settings) -> None:
-    folder = Path(settings.folder).expanduser()
+    folder = local_path(settings.folder)
     if folder.exists() and any(folder.iterdir()) and not (folder / _MARKER).exists():
         raise InputError(f"{folder} holds files that the demo did not write. Choose another --folder.")
     folder.mkdir(parents=True, exist_ok=True)

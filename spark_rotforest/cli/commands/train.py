@@ -1,8 +1,7 @@
 """rotforest train."""
 
 from spark_rotforest.cli.commands.holdout import try_side_fit
-from spark_rotforest.cli.progress import showing_progress
-from spark_rotforest.cli.session import start_spark
+from spark_rotforest.cli.session import running_spark
 from spark_rotforest.cli.settings import Settings, flag_of, given_options, read_options
 from spark_rotforest.core.data.schema import Task, quote_all
 from spark_rotforest.core.errors import InputError, log
@@ -15,7 +14,7 @@ from spark_rotforest.ml.multilabel import RotationForestMultiLabelClassifier
 from spark_rotforest.ml.params import SPARK_NAME
 from spark_rotforest.ml.platform.hadoop import HadoopFolder
 from spark_rotforest.ml.regression import LocalLinearForestRegressor, RotationForestRegressor
-from spark_rotforest.tables.preparation import Roles, prepare_for_training
+from spark_rotforest.tables.for_training import Roles, prepare_for_training
 from spark_rotforest.tables.reading import read_input
 
 _PLAIN = (RotationForestClassifier, RotationForestRegressor, RotationForestMultiLabelClassifier)
@@ -25,23 +24,23 @@ def run(settings: Settings) -> None:
     given, special = given_options(settings), _special_estimator(settings)
     if not 0 <= settings.holdout < 1:
         raise InputError(f"--holdout must be at least 0 and below 1, not {settings.holdout}.")
-    spark = start_spark(settings)
-    check_destination(HadoopFolder(spark, settings.model), settings.overwrite, "add --overwrite")
-    with showing_progress(spark):
+    with running_spark(settings) as spark:
+        check_destination(HadoopFolder(spark, settings.model), settings.overwrite, "add --overwrite")
         wanted = [name for name in (*settings.label, settings.weight, *settings.exclude, *settings.categorical) if name]
         task = special.spec.task if special else settings.task and Task(settings.task)
         options = read_options(settings)
-        roles = Roles(settings.label, settings.weight, settings.exclude, settings.categorical)
-        table = prepare_for_training(read_input(spark, settings.input, options, wanted), options, roles, task)
+        roles = Roles(settings.label, settings.weight, settings.exclude, settings.categorical, settings.include)
+        source = read_input(spark, settings.input, options, wanted)
+        table = prepare_for_training(source, options, roles, task)
         make = special or next(each for each in _PLAIN if each.spec.task == table.task)
         estimator = make(
             featuresCols=table.features,
+            categoricalCols=table.categorical,
             weightCol=table.weight,
             **{"labelCols": table.labels} if table.labels[1:] else {"labelCol": table.labels[0]},
             **make.spec.values(make.spec.make_options(given, flag_of), SPARK_NAME),
         )
         model = estimator.fit(table.frame)
-        model.spelling = table.spelling
         log.info("saving the model")
         model.write().overwrite().save(settings.model)
         n_rows, holdout = model.forest.provenance.n_rows, settings.holdout
@@ -49,9 +48,7 @@ def run(settings: Settings) -> None:
     print(f"Columns:\n{model.describe().columns_text(most=len(table.features))}")
     if table.left_out:
         print(f"Left out:\n{aligned([(printable(name), reason) for name, reason in table.left_out.items()])}")
-    if table.task_reason:
-        print(f"Chose --task {table.task}, because {table.task_reason}.")
-    print(*filter(None, [_account(model.forest), model.describe().holding_note, verdict]), sep="\n")
+    print(*filter(None, [*source.notes, _account(model.forest), model.describe().holding_note, verdict]), sep="\n")
     print(f"Saved the model in {settings.model}")
 
 

@@ -101,3 +101,9 @@ def refuse_bad_weights(count: int, what: str) -> None:
             f"{what} is negative, null, NaN or infinite in {count:,} row(s). "
             "Give every row a finite weight of zero or more."
         )
+
+
+def class_name(label: Any) -> str:
+    if isinstance(label, bool):
+        return str(label).lower()
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)

@@ -2,11 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 _CHUNK_CELLS = 1 << 16
+
+
+class LevelCounts(NamedTuple):
+    """Of a category's cells, against a fitted model's levels."""
+
+    n_values: int
+    n_new: int
+    n_respelt: int  # matched to a level that is written otherwise
 
 
 @dataclass(frozen=True)
@@ -14,9 +22,8 @@ class Table:
     """Matrices side by side: NumPy arrays of any real type, or SciPy CSR. NaN and infinity mean missing."""
 
     parts: Sequence[Any]
-    dictionaries: Mapping[int, Any] = field(
-        default_factory=dict
-    )  # for a category's feature, an Arrow array of its texts
+    dictionaries: Mapping[int, Any] = field(default_factory=dict)  # for a category's feature, its texts in Arrow
+    level_counts: Mapping[int, LevelCounts] = field(default_factory=dict)  # of the table as it was read
 
     def __len__(self) -> int:
         return self.parts[0].shape[0]
@@ -28,14 +35,17 @@ class Table:
     def take(self, rows: np.ndarray | slice) -> "Table":
         return Table([part[rows] for part in self.parts], self.dictionaries)
 
-    def column(self, feature: int) -> np.ndarray:
+    def columns(self, first: int, count: int) -> Any:
+        """Some raw features of one part, without a copy if it is dense."""
         for part in self.parts:
-            if feature < part.shape[1]:
+            if first < part.shape[1]:
                 break
-            feature -= part.shape[1]
-        return np.asarray(
-            part[:, feature] if isinstance(part, np.ndarray) else part[:, [feature]].toarray()[:, 0], np.float64
-        )
+            first -= part.shape[1]
+        return part[:, first : first + count]
+
+    def column(self, feature: int) -> np.ndarray:
+        cells = self.columns(feature, 1)
+        return np.asarray((cells if isinstance(cells, np.ndarray) else cells.toarray())[:, 0], np.float64)
 
     def dense(self) -> np.ndarray:
         """Writable row-major float64: the one layout for which kernels are compiled. It may be the user's own array."""

@@ -1,6 +1,5 @@
 """Vector columns: Arrow lists, and the struct in which Spark keeps dense and sparse vectors."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -38,13 +37,6 @@ def read_vectors(array: pa.Array, column: Column) -> Any:
     if len(values) == shape[0] * shape[1]:
         return values.reshape(shape)
     return _to_sparse(array, values, is_null, shape)
-
-
-def to_arrow_vectors(vectors: Iterable[Any]) -> pa.Array:
-    """From Spark's vector objects, lists and Nones."""
-    return pa.array(
-        [vector.toArray() if hasattr(vector, "toArray") else vector for vector in vectors], from_pandas=True
-    )
 
 
 def _to_sparse(array: pa.Array, values: np.ndarray, is_null: np.ndarray, shape: tuple[int, int]) -> Any:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -9,6 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,13 +27,22 @@ _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 ENGINE_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 
+class _OptionalCache(FunctionCache):
+    """Numba's own lets a full disk stop the program."""
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: Function) -> Function:
     """Compile an entry point: serial, free of the GIL, and cached on disk where that is possible."""
     function.__qualname__ += f"_{ENGINE_DIGEST:08x}"
-    try:
-        return njit(function, nogil=True, cache=bool(_SOURCES), **_FLAGS)  # a zipped package has no source files
-    except RuntimeError:  # no writable cache folder
-        return njit(function, nogil=True, **_FLAGS)
+    dispatcher = njit(function, nogil=True, **_FLAGS)
+    if _SOURCES:  # a zipped package has no source files
+        with suppress(RuntimeError):  # no writable cache folder
+            dispatcher._cache = _OptionalCache(function)  # noqa: SLF001
+    return dispatcher
 
 
 def helper(function: Function) -> Function:

@@ -85,6 +85,7 @@ def describe(forest: Forest) -> Description:
     for column, first in zip(schema.columns, schema.feature_offsets, strict=True):
         cells = slice(first, first + column.n_features)
         use = _use(column, used[cells]) + ("; learns from missing cells" if gappy[cells].any() else "")
+        use += "; read from text" if column.was_text else ""
         columns.append({"name": column.name, "kind": str(column.kind), "use": use})
     return Description(
         title=forest.spec.title,

@@ -32,7 +32,8 @@ class Provenance:
     rows_per_tree: int
     n_capped: int
     n_grown: int  # members in all, retired ones included; the next one's number
-    n_updates: int = 0
+    n_updates: int
+    largest_batch: int  # the most rows that one fit or update brought
 
     @property
     def rows_note(self) -> str:
@@ -47,8 +48,10 @@ class Provenance:
 
 
 class SharedParts(NamedTuple):
-    """What a model holds that belongs to no member."""
+    """What a model holds besides its members' trees and axes."""
 
+    member_weights: np.ndarray  # float64: each member's say, which its trees' weights already include
+    member_rows: np.ndarray  # int64: the rows that each member grew on
     rows: StoredRows | None = None  # for local linear prediction
 
 
@@ -60,7 +63,7 @@ class Forest(Frozen):
     encoder: Encoder
     packed: PackedTrees
     provenance: Provenance
-    shared: SharedParts = SharedParts()
+    shared: SharedParts
 
     @property
     def spec(self) -> EstimatorSpec:
@@ -73,6 +76,10 @@ class Forest(Frozen):
     @cached_property
     def n_members(self) -> int:
         return int(np.count_nonzero(np.diff(self.packed.starts[:, 2])))
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.shared.member_weights.sum())
 
     @property
     def n_bytes(self) -> int:
@@ -108,7 +115,7 @@ class Forest(Frozen):
             return self.target.decode(self._local_ridge.intercepts(features), 1)
         votes = np.zeros((len(features), self.target.n_outputs))
         walk(add_votes, features, self.packed_for(len(features)), votes)
-        return self.target.decode(votes, self.n_members)
+        return self.target.decode(votes, self.total_weight)
 
     def spread(self, table: Table, n_threads: int = 1) -> np.ndarray:
         """The standard deviation of a regression's trees (rows, outputs)."""
@@ -117,7 +124,9 @@ class Forest(Frozen):
         self.visit(
             table, lambda x, rows: walk(add_votes, x, self.packed_for(len(x)), sums[rows], squares[rows]), n_threads
         )
-        return np.sqrt(np.maximum(squares * self.n_trees - sums * sums, 0)) / self.n_trees * self.target.spreads
+        return (
+            np.sqrt(np.maximum(squares * self.total_weight - sums * sums, 0)) / self.total_weight * self.target.spreads
+        )
 
     def leaves(self, table: Table, n_threads: int = 1) -> np.ndarray:
         """The number of the leaf that each row reaches in each tree (rows, trees)."""
@@ -127,7 +136,7 @@ class Forest(Frozen):
 
     def visit(self, table: Table, visitor: Callable[[np.ndarray, slice], None], n_threads: int) -> None:
         """Hand over the table in encoded blocks, each with its range of rows."""
-        spans = blocks(len(table), self.encoder.width)
+        spans = blocks(len(table), max(self.encoder.width, self.target.n_outputs))
         run_all(lambda rows: visitor(self.encode(table.take(rows)), rows), spans, n_threads)
 
     def encode(self, table: Table) -> np.ndarray:

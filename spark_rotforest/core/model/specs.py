@@ -9,7 +9,7 @@ from spark_rotforest.core.data.schema import Task
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.options.declaration import OPTIONS, Option, Options, refuse_unknown
 
-Spelling = Callable[[Option], str]
+OptionNamer = Callable[[Option], str]
 
 _FOR_CLASSES = {"criterion", "pruning_confidence", "class_weight"}
 _FOR_BOOSTING = {"boosting", "n_rounds", "learning_rate", "max_response"}
@@ -36,15 +36,15 @@ class EstimatorSpec:
     def trainer_name(self, options: Options) -> str:
         return "tree" if "boosting" in self.lacks else options.boosting
 
-    def values(self, options: Options, spell: Spelling = lambda option: option.name) -> dict[str, Any]:
+    def values(self, options: Options, spell: OptionNamer = lambda option: option.name) -> dict[str, Any]:
         return {spell(option): getattr(options, option.name) for option in self.options}
 
-    def refuse_lacking(self, names: Iterable[str], spell: Spelling) -> None:
+    def refuse_lacking(self, names: Iterable[str], spell: OptionNamer) -> None:
         lacking = {spell(option) for option in OPTIONS if option.name in self.lacks}
         for name in lacking.intersection(names):
             raise InputError(f"{name} has no meaning for a {self.title}. Remove it.")
 
-    def make_options(self, values: Mapping[str, Any], spell: Spelling = lambda option: option.name) -> Options:
+    def make_options(self, values: Mapping[str, Any], spell: OptionNamer = lambda option: option.name) -> Options:
         """Check `values`, whose keys are spelt as `spell` says; the rest keep their defaults."""
         declared = {spell(option): option for option in self.options}
         self.refuse_lacking(values, spell)

@@ -6,7 +6,17 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.options.domains import SWITCH, Domain, number, one_of, portion, positive, some_of, whole
+from spark_rotforest.core.options.domains import (
+    CLASS_WEIGHTS,
+    SWITCH,
+    Domain,
+    number,
+    one_of,
+    portion,
+    positive,
+    some_of,
+    whole,
+)
 
 CRITERIA = ("entropy", "gini", "gain_ratio")
 MOST_LEVELS = 10_000
@@ -79,8 +89,11 @@ class Options:
     max_categories: int = _option(
         100, "maxCategories", whole(1, MOST_LEVELS), "Most indicators for one nominal column: its commonest levels."
     )
-    class_weight: str | None = _option(
-        None, "classWeight", one_of("balanced"), "Gives every class the same total weight."
+    match_levels: bool = _option(
+        True, "matchLevels", SWITCH, "Whether scoring matches a category to a level that is only spelt otherwise."
+    )
+    class_weight: str | dict[Any, float] | None = _option(
+        None, "classWeight", CLASS_WEIGHTS, "A factor for each class's rows, or the same total weight for every class."
     )
     time_limit: float | None = _option(
         None, "timeLimit", positive(1e9), "Seconds within which to stop adding trees, even if some are still due."

@@ -1,6 +1,7 @@
 """The values that options take."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -67,3 +68,18 @@ def portion(*names: str) -> Domain:
 
 
 SWITCH = Domain(bool, "true or false", lambda value: bool(value) if isinstance(value, bool | np.bool_) else None)
+
+
+def _read_class_weights(value: Any) -> str | dict[Any, float] | None:
+    if isinstance(value, str) and "=" in value:  # as a flag writes them
+        pairs = (pair.rpartition("=") for pair in value.split(","))
+        with suppress(ValueError):
+            value = {label.strip(): float(weight) for label, _, weight in pairs}
+    if not isinstance(value, Mapping):
+        return one_of("balanced").read(value)
+    labels = [label.item() if isinstance(label, np.generic) else label for label in value]
+    weights = list(map(number(0, np.finfo(float).max).read, value.values()))
+    return None if None in weights else dict(zip(labels, weights, strict=True))
+
+
+CLASS_WEIGHTS = Domain(str, '"balanced", or finite weights of zero or more by class', _read_class_weights)

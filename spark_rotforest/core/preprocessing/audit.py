@@ -2,45 +2,63 @@
 
 from bisect import bisect
 from dataclasses import dataclass
+from functools import lru_cache
+from operator import add
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from spark_rotforest.core.data.categories import codes_of
-from spark_rotforest.core.data.schema import Schema
+from spark_rotforest.core.data.schema import Schema, quote_all
 from spark_rotforest.core.data.table import Table
+from spark_rotforest.core.errors import log, warn
 from spark_rotforest.core.preprocessing.encoder import Encoder
 
 
 @dataclass(frozen=True)
 class Audit:
+    """Counts of cells, for each column."""
+
     n_rows: int = 0
-    n_missing: Any = 0  # cells, for each column
-    n_unseen: Any = 0  # categories without an indicator, for each column
+    n_missing: Any = 0
+    n_unseen: Any = 0  # categories that the model does not know
+    n_respelt: Any = 0  # categories that were matched to a level of another spelling
 
     def __add__(self, other: "Audit") -> "Audit":
-        return Audit(self.n_rows + other.n_rows, self.n_missing + other.n_missing, self.n_unseen + other.n_unseen)
+        return Audit(*map(add, vars(self).values(), vars(other).values()))
 
 
 def audit(table: Table, schema: Schema, encoder: Encoder) -> Audit:
-    missing, unseen = np.zeros((2, table.width), np.int64)
+    missing, unseen, respelt = np.zeros((3, table.width), np.int64)
     for _, cells in table.chunks():
         missing += (~np.isfinite(cells)).sum(axis=0)
-    indicated = encoder.sources[encoder.width - len(encoder.levels) :]
     for feature in schema.nominal_features:
-        cells = table.column(feature)
-        is_known = np.isin(cells, [*encoder.levels[indicated == feature], *_sole_level(schema, feature)])
-        unseen[feature] = (np.isfinite(cells) & ~is_known).sum()
+        if counts := table.level_counts.get(feature):
+            unseen[feature], respelt[feature] = counts.n_new, counts.n_respelt
+        elif len(levels := encoder.levels[encoder.indicator_sources == feature]):
+            cells = table.column(feature)
+            unseen[feature] = (np.isfinite(cells) & ~np.isin(cells, levels)).sum()
+    missing, unseen, respelt = np.add.reduceat([missing, unseen, respelt], schema.feature_offsets, axis=1)
     parts_each = [column.n_features // column.length for column in schema.columns]  # a missing date is one cell
-    return Audit(
-        len(table),
-        np.add.reduceat(missing, schema.feature_offsets) // parts_each,
-        np.add.reduceat(unseen, schema.feature_offsets),
-    )
+    return Audit(len(table), missing // parts_each, unseen, respelt)
 
 
-def _sole_level(schema: Schema, feature: int) -> np.ndarray:
-    """A level that fills its whole column was seen, but needs no indicator."""
-    levels = schema.columns[bisect(schema.feature_offsets, feature) - 1].levels
-    return codes_of(pa.array(levels[:1], pa.string()))
+def report_levels(table: Table, schema: Schema, encoder: Encoder) -> None:
+    """Say which columns had levels respelt, and warn of those whose values are mostly new."""
+    for feature, counts in table.level_counts.items():
+        column = schema.columns[bisect(schema.feature_offsets, feature) - 1]
+        if counts.n_respelt:
+            _say_once(f"Column {column.name!r} spells some levels otherwise than training did. They were matched.")
+        if 2 * counts.n_new <= counts.n_values:
+            continue
+        # Where only the commonest levels are kept, the others were a share of the training rows too.
+        rare = 1 - encoder.level_share(feature) if column.has_other_levels else 0
+        if counts.n_new > counts.n_values * (1 + rare) / 2:
+            warn(
+                f"Most values in column {column.name!r} are new to the model, whose levels are like "
+                f"{quote_all(column.levels, 3)}. They are scored as unknown. Check how the column is coded."
+            )
+
+
+@lru_cache(maxsize=1000)
+def _say_once(message: str) -> None:
+    log.warning(message)

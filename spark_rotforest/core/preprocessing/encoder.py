@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spark_rotforest.core.data.categories import Levels
-from spark_rotforest.core.data.schema import Schema
+from spark_rotforest.core.data.schema import Column, Kind, Schema
 from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.frozen import Frozen
 from spark_rotforest.core.kernels.columns import encode_rows
+from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.scaling import centres_and_spreads
 from spark_rotforest.core.preprocessing.summary import Summary
+from spark_rotforest.core.text.levels import contested
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,14 @@ class Encoder(Frozen):
     def width(self) -> int:
         return len(self.sources)
 
+    @property
+    def indicator_sources(self) -> np.ndarray:
+        return self.sources[self.width - len(self.levels) :]
+
+    def level_share(self, feature: int) -> float:
+        """The share of the training rows that have one of a raw feature's indicators on."""
+        return min(self.centres[self.width - len(self.levels) :][self.indicator_sources == feature].sum(), 1)
+
     def encode(self, table: Table, rows: np.ndarray | None = None) -> np.ndarray:
         """The encoded table, or the given distinct rows of it in their order."""
         n_rows = len(table) if rows is None else len(rows)
@@ -41,15 +51,15 @@ class Encoder(Frozen):
         return encoded
 
 
-def fit_encoder(summary: Summary, schema: Schema, max_categories: int) -> tuple[Encoder, Schema]:
-    """Standardised numbers, then indicators of levels and of absence; and the schema with those levels named."""
+def fit_encoder(summary: Summary, schema: Schema, options: Options) -> tuple[Encoder, Schema]:
+    """Standardised numbers, then indicators of levels and of absence; and the schema, with its levels named."""
     is_numeric = summary.cells.lowest < summary.cells.highest
     is_numeric[schema.nominal_features] = False
     numeric = np.flatnonzero(is_numeric)
     centres, spreads = centres_and_spreads(
         summary.cells.sample[:, numeric], summary.cells.lowest[numeric], summary.cells.highest[numeric]
     )
-    chosen = {feature: levels.commonest(max_categories) for feature, levels in summary.levels.items()}
+    chosen = {feature: levels.commonest(options.max_categories) for feature, levels in summary.levels.items()}
     sources, levels, shares = _indicators(summary, schema, chosen)
     encoder = Encoder(
         sources=np.concatenate([numeric, sources]).astype(np.uint32),
@@ -60,11 +70,29 @@ def fit_encoder(summary: Summary, schema: Schema, max_categories: int) -> tuple[
     if not encoder.width:  # nothing to learn from: one column of zeros
         encoder = Encoder(np.zeros(1, np.uint32), np.empty(0), np.zeros(1), np.zeros(1))
     columns = list(schema.columns)
-    for index, feature in enumerate(schema.feature_offsets):
-        if feature in chosen and (texts := chosen[feature].texts) is not None:
-            has_others = len(texts) < len(summary.levels[feature].codes) or not chosen[feature].complete
-            columns[index] = replace(columns[index], levels=tuple(texts.to_pylist()), has_other_levels=has_others)
+    for index, (column, feature) in enumerate(zip(columns, schema.feature_offsets, strict=True)):
+        if column.kind == Kind.CATEGORY:
+            columns[index] = _with_levels(column, chosen[feature], summary.levels[feature], options.match_levels)
+        elif column.kind in (Kind.DATE, Kind.TIMESTAMP):
+            columns[index] = _with_century(column, summary.cells.lowest[feature], summary.cells.highest[feature])
     return encoder, replace(schema, columns=tuple(columns))
+
+
+def _with_levels(column: Column, chosen: Levels, met: Levels, is_loose: bool) -> Column:
+    assert chosen.texts is not None
+    levels, others = tuple(chosen.texts.to_pylist()), met.take(np.flatnonzero(~np.isin(met.codes, chosen.codes))).texts
+    assert others is not None
+    # Where training could not list every level, any spelling may have been one of them.
+    exact = contested(levels, others.to_pylist()) if met.complete and is_loose else levels
+    return replace(column, levels=levels, has_other_levels=bool(len(others)) or not met.complete, exact_levels=exact)
+
+
+def _with_century(column: Column, first_day: float, last_day: float) -> Column:
+    """At scoring, two-digit years will lie in the century around the training dates."""
+    if column.spelling.first_year or not 0 <= last_day - first_day < 97 * 365:
+        return column
+    first_year = round(1970 + (first_day + last_day) / 2 / 365.25) - 50
+    return replace(column, spelling=replace(column.spelling, first_year=first_year))
 
 
 def _indicators(summary: Summary, schema: Schema, chosen: dict[int, Levels]) -> np.ndarray:

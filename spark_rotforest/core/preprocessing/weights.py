@@ -1,10 +1,16 @@
 """Row weights as the trees see them: float32 shares of the heaviest row."""
 
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from spark_rotforest.core.data.labels import Labels, class_name
+from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.kernels.workspace import LIGHTEST
+from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.summary import ClassSummary
 
 
@@ -26,3 +32,28 @@ def choose_weighting(classes: list[ClassSummary], balanced: bool) -> Weighting:
     units = np.array([float(entry.weight / most) if balanced and entry.n_rows else 1.0 for entry in classes])
     units *= (heaviest / units).max()
     return Weighting(units, heaviest / units, bool((lightest / units).min() == (heaviest / units).max()))
+
+
+def by_class(class_weight: Mapping[Any, float], classes: Sequence[Any]) -> dict[Any, float]:
+    """The same weights, keyed by the classes that they name. A flag or a saved model names a class by its text."""
+    known = {label: label for label in classes} | {class_name(label): label for label in classes}
+    if classes and not isinstance(classes[0], str):  # JSON writes 1.0 and True in its own way
+        known |= {json.dumps(kind(label)): label for label in classes for kind in (int, float)}
+    return {known.get(key, key): weight for key, weight in class_weight.items()}
+
+
+def weigh_classes(labels: Labels, weights: np.ndarray | None, options: Options) -> np.ndarray | None:
+    """The rows' weights times those given for their classes."""
+    if not isinstance(options.class_weight, dict):
+        return weights
+    given = by_class(options.class_weight, labels.classes)
+    factors = np.array([given.get(label, 1.0) for label in labels.classes])
+    return factors[labels.indices] * (1 if weights is None else weights)
+
+
+def check_class_weight(class_weight: Any, classes: Sequence[Any]) -> None:
+    """One fold may lack a class, but names that match nothing beside classes without a name are a slip."""
+    if isinstance(class_weight, Mapping):
+        given = by_class(class_weight, classes)
+        if {key for key, weight in given.items() if weight} - set(classes) and set(classes) - set(given):
+            raise InputError(f"The class weights name {list(class_weight)}, but the classes are {list(classes)}.")

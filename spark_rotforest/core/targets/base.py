@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pyarrow as pa
 
-from spark_rotforest.core.data.labels import Labels, check_classes
+from spark_rotforest.core.data.labels import Labels, check_classes, class_name
 from spark_rotforest.core.data.schema import Kind, Schema
 from spark_rotforest.core.errors import InputError, require
 from spark_rotforest.core.kernels.score import Tree
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.summary import Summary
+from spark_rotforest.core.text.levels import LevelMatcher
 
 Thresholds = Sequence[float] | None
 Ratio = tuple[float, float]
@@ -74,12 +75,12 @@ class Target(ABC):
         """Each row's class number, and the values that squared-error trees learn, if any."""
 
     @abstractmethod
-    def decode(self, votes: np.ndarray, n_members: int) -> np.ndarray:
+    def decode(self, votes: np.ndarray, total_weight: float) -> np.ndarray:
         """Summed leaves to scores, in place."""
 
-    def decode_steps(self, start: np.ndarray, steps: np.ndarray, n_members: int) -> np.ndarray:
+    def decode_steps(self, start: np.ndarray, steps: np.ndarray, total_weight: float) -> np.ndarray:
         """Parts (rows, parts, outputs) of a change in votes, as parts of the change in scores; in place."""
-        return np.divide(steps, n_members, out=steps)
+        return np.divide(steps, total_weight, out=steps)
 
     def true_scores(self, labels: Labels) -> np.ndarray:
         """What a perfect model would score (rows, outputs). A class or label that training never saw has no column."""
@@ -123,8 +124,7 @@ class NamedTarget(Target):
 
     @property
     def names(self) -> list[str]:
-        plain = (str(c).lower() if isinstance(c, bool) else int(c) if isinstance(c, float) else c for c in self.classes)
-        return list(map(str, plain))
+        return list(map(class_name, self.classes))
 
     def indices(self, classes: Sequence[Any]) -> np.ndarray:
         index_of = {label: index for index, label in enumerate(self.classes)}
@@ -140,6 +140,8 @@ class NamedTarget(Target):
         known = self.classes
         if len(met) and isinstance(met[0], str) != isinstance(known[0], str):
             raise InputError(f"The model's labels are like {known[0]!r}, but these are like {met[0]!r}. Convert them.")
+        if len(met) and isinstance(met[0], str):
+            met = LevelMatcher(known).match(pa.array(met, pa.large_string())).to_pylist()
         index_of = {label: index for index, label in enumerate(known)}
         return np.array([index_of.get(label, -1) for label in met], int)
 
@@ -165,3 +167,5 @@ def check_thresholds_fit(thresholds: Thresholds, n_classes: int) -> None:
         raise InputError(
             f"thresholds has {len(thresholds)} values, but there are {n_classes} classes. Give one each, or unset it."
         )
+    if not all(0 <= threshold < np.inf for threshold in thresholds or ()):
+        raise InputError(f"thresholds must be finite numbers of zero or more, not {thresholds}.")

@@ -49,7 +49,7 @@ class ClassTarget(NamedTarget):
     def encode(self, labels: Labels) -> tuple[np.ndarray, np.ndarray | None]:
         return self.indices(labels.classes)[labels.indices], None
 
-    def decode(self, votes: np.ndarray, n_members: int) -> np.ndarray:
+    def decode(self, votes: np.ndarray, total_weight: float) -> np.ndarray:
         return np.divide(votes, votes @ np.ones((self.n_outputs, 1)), out=votes)
 
     def quality_terms(self, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray, cuts: Thresholds) -> Ratio:
@@ -66,13 +66,15 @@ class LogitTarget(ClassTarget):
 
     leaves_sum_to_one = False
 
-    def decode(self, votes: np.ndarray, n_members: int) -> np.ndarray:
-        return super().decode(np.exp((votes - votes.max(axis=1, keepdims=True)) / n_members, out=votes), n_members)
+    def decode(self, votes: np.ndarray, total_weight: float) -> np.ndarray:
+        return super().decode(
+            np.exp((votes - votes.max(axis=1, keepdims=True)) / total_weight, out=votes), total_weight
+        )
 
-    def decode_steps(self, start: np.ndarray, steps: np.ndarray, n_members: int) -> np.ndarray:
+    def decode_steps(self, start: np.ndarray, steps: np.ndarray, total_weight: float) -> np.ndarray:
         """A probability changes by the logarithmic mean of its two ends times the change in its logarithm."""
-        steps /= n_members
-        ends = (start / n_members)[None], start / n_members + steps.sum(axis=1)
+        steps /= total_weight
+        ends = (start / total_weight)[None], start / total_weight + steps.sum(axis=1)
         before, after = (end - np.logaddexp.reduce(end, axis=1, keepdims=True) for end in ends)
         gap = np.abs(after - before) + 1e-300
         means = (np.exp(np.maximum(before, after)) * -np.expm1(-gap) / gap)[:, None]

@@ -67,8 +67,8 @@ class LabelSetTarget(NamedTarget):
         values[:, labels.outputs if self.from_columns else self.indices(labels.outputs)] = labels.values
         return labels.indices, values
 
-    def decode(self, votes: np.ndarray, n_members: int) -> np.ndarray:
-        return np.divide(votes, n_members, out=votes).clip(0, 1, out=votes)
+    def decode(self, votes: np.ndarray, total_weight: float) -> np.ndarray:
+        return np.divide(votes, total_weight, out=votes).clip(0, 1, out=votes)
 
     def carried(self, values: Any) -> np.ndarray:
         return np.ascontiguousarray(values.T > 0)

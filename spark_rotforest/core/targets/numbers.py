@@ -56,11 +56,11 @@ class NumberTarget(Target):
     def encode(self, labels: Labels) -> tuple[np.ndarray, np.ndarray | None]:
         return labels.indices, self._standardise(labels.values, slice(None))
 
-    def decode(self, votes: np.ndarray, n_members: int) -> np.ndarray:
-        return np.add(votes / n_members * self.spreads, self.centres, out=votes)
+    def decode(self, votes: np.ndarray, total_weight: float) -> np.ndarray:
+        return np.add(votes / total_weight * self.spreads, self.centres, out=votes)
 
-    def decode_steps(self, start: np.ndarray, steps: np.ndarray, n_members: int) -> np.ndarray:
-        return np.multiply(steps, np.divide(self.spreads, n_members), out=steps)
+    def decode_steps(self, start: np.ndarray, steps: np.ndarray, total_weight: float) -> np.ndarray:
+        return np.multiply(steps, np.divide(self.spreads, total_weight), out=steps)
 
     def joined(self, newer: Self) -> Self:
         return newer

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 
@@ -29,36 +30,45 @@ class FitRequest:
     options: Options
     numbers: range
     earlier: Target | None = None  # of the forest that they will join
-    started: float = field(default_factory=time.monotonic)  # the time limit counts from here
+    full_batch: int = 1  # with fewer rows than this, fewer members grow
+    started: float = field(default_factory=time.time)  # the time limit counts from here, on every machine
+
+    def numbers_for(self, n_rows: int) -> range:
+        return self.numbers[: -(-len(self.numbers) * n_rows // self.full_batch)]
 
 
-def build_forest(plan: Plan, request: FitRequest, grow: Callable[[range], Grown], n_workers: int) -> Forest:
-    options = plan.options
-    grown = _grow_in_time(request, grow, n_workers) if options.time_limit else grow(request.numbers)
-    members = [grown.members[number] for number in sorted(grown.members)]
+def build_forest(plan: Plan, request: FitRequest, grown: Grown) -> Forest:
+    """Under a time limit some members are missing. The forest ends before the first, as a plain smaller one would."""
+    options, numbers = plan.options, request.numbers_for(plan.n_rows)
+    members = [grown.members[number] for number in takewhile(grown.members.__contains__, numbers)]
+    if len(members) < len(numbers):
+        log.info(f"the time limit allowed {len(members):,} of {len(numbers):,}")
     n_capped = sum(member.n_capped for member in members)
-    provenance = Provenance(plan.n_rows, plan.rows_per_tree, n_capped, request.numbers.start + len(members))
+    provenance = Provenance(
+        plan.n_rows, plan.rows_per_tree, n_capped, request.numbers.start + len(members), 0, plan.n_rows
+    )
     # A default budget that binds is news; a limit that the user set is not.
     is_news = plan.sampler and not options.max_rows_per_tree and options.max_stored_rows == Options.max_stored_rows
     log.log(logging.WARNING if is_news else logging.INFO, provenance.rows_note)
     if n_capped:
         log.log(logging.INFO if options.max_leaf_nodes else logging.WARNING, provenance.leaves_note)
-    return Forest(options, plan.schema, plan.target, plan.encoder, pack(members), provenance, SharedParts(grown.rows))
+    shared = SharedParts(np.ones(len(members)), np.full(len(members), plan.rows_per_tree), grown.rows)
+    return Forest(options, plan.schema, plan.target, plan.encoder, pack(members), provenance, shared)
 
 
-def _grow_in_time(request: FitRequest, grow: Callable[[range], Grown], n_workers: int) -> Grown:
-    """Grow in waves, each sized by the pace of the last, so that the result is a plain forest of fewer members."""
+def grow_in_time(request: FitRequest, numbers: range, grow: Callable[[range], Grown], n_workers: int) -> Grown:
+    """Under a time limit, grow in waves, each sized by the pace of the last."""
+    if not request.options.time_limit:
+        return grow(numbers)
     grown = Grown()
-    size, deadline, quickest = n_workers, request.started + (request.options.time_limit or 0), np.inf
-    while wave := request.numbers[len(grown.members) :][:size]:
-        start = time.monotonic()
+    size, deadline, quickest = n_workers, request.started + request.options.time_limit, np.inf
+    while wave := numbers[len(grown.members) :][:size]:
+        start = time.time()
         grown += grow(wave)
-        took, left = max(time.monotonic() - start, 1e-6), deadline - time.monotonic()
+        took, left = max(time.time() - start, 1e-6), deadline - time.time()
         quickest = min(quickest, took)  # at least the fixed cost of a wave
         # The cap keeps one lucky timing from committing the whole budget.
         size = n_workers * int(min(0.9 * left / took, 16) * size / n_workers) if left > quickest else 0
-    if len(grown.members) < len(request.numbers):
-        log.info(f"the time limit allowed {len(grown.members):,} of {len(request.numbers):,}")
     return grown
 
 
@@ -86,4 +96,4 @@ def fit_forest(batch: Batch, schema: Schema, request: FitRequest, n_threads: int
             plan.add_moments(batch, moments)
         return plan.grow(store, rotations_from_moments(moments, plan.options), numbers, n_threads)
 
-    return build_forest(plan, request, grow, n_threads)
+    return build_forest(plan, request, grow_in_time(request, request.numbers_for(plan.n_rows), grow, n_threads))

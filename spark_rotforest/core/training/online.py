@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,40 +12,63 @@ from spark_rotforest.core.data.categories import codes_of
 from spark_rotforest.core.data.schema import Schema
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.kernels.project import Axes
-from spark_rotforest.core.model.forest import Forest
+from spark_rotforest.core.model.forest import Forest, SharedParts
 from spark_rotforest.core.model.packed_trees import Member, members_of, pack
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.encoder import Encoder
 from spark_rotforest.core.training.fitting import FitRequest
 
+FULL_BATCH = 200  # rows
 
-def next_request(forest: Forest | None, options: Options, count: int) -> FitRequest:
-    """The members that follow a forest's."""
-    if forest and (forest.options.boosting == "logitboost") != (options.boosting == "logitboost"):
+
+def next_request(forest: Forest | None, options: Options, count: int | None = None) -> FitRequest:
+    """The members that follow a forest's. Without a `count` it is an update, which a small batch makes smaller."""
+    if not forest:
+        return FitRequest(options, range(count or options.update_size))
+    if (forest.options.boosting == "logitboost") != (options.boosting == "logitboost"):
         raise InputError("LogitBoost's committees cannot be averaged with other kinds. Fit a new model instead.")
-    first = forest.provenance.n_grown if forest else 0
-    return FitRequest(options, range(first, first + count), forest.target if forest else None)
+    first = forest.provenance.n_grown
+    numbers = range(first, first + (count or options.update_size))
+    return FitRequest(options, numbers, forest.target, 1 if count else _full_batch(forest.provenance.largest_batch))
 
 
-def join(old: Forest, new: Forest, window: int) -> Forest:
-    """The newest `window` members of both. Each keeps the encoding that it grew on, so it votes as it did."""
-    target = old.target.joined(new.target)
-    kept = list(members_of(old.packed))[max(old.n_members + new.n_members - window, 0) :]
+def _full_batch(largest_batch: int) -> int:
+    """The rows with which a batch counts in full. A forest that has only met small batches asks for no more."""
+    return min(largest_batch, FULL_BATCH)
+
+
+def join(old: Forest, new: Forest, request: FitRequest, window: int) -> Forest:
+    """The newest members of both, up to a total weight of `window`.
+
+    Each keeps the encoding that it grew on, so it votes as it did.
+    """
+    largest = max(old.provenance.largest_batch, new.provenance.n_rows)
+    share = min(new.provenance.n_rows / _full_batch(largest), 1)
+    old_factor = _full_batch(old.provenance.largest_batch) / _full_batch(largest)
+    new_factor = share * len(request.numbers) / len(request.numbers_for(new.provenance.n_rows))
+    weights = np.concatenate([old.shared.member_weights * old_factor, np.full(new.n_members, new_factor)])
+    # A member retires once the newer ones fill the window without it.
+    n_retired = min(int(np.sum(weights.sum() - weights.cumsum() > window - 1e-9)), old.n_members)
+    # A few rows give a poor scale for the older leaves.
+    target = old.target if old.target.is_continuous and share < 1 else old.target.joined(new.target)
+    kept = list(members_of(old.packed))[n_retired:]
     used = np.unique(np.concatenate([np.empty(0, np.uint32), *(member.axes.columns.ravel() for member in kept)]))
     encoder, old_indices, new_indices = _join_encoders(old.encoder, used, new.encoder)
     n_terms = max(forest.packed.axes.columns.shape[1] for forest in (old, new))
 
-    def moved(member: Member, source: Forest, indices: np.ndarray) -> Member:
+    def moved(member: Member, source: Forest, indices: np.ndarray, factor: float) -> Member:
         columns, loadings = member.axes
         padding = ((0, 0), (0, n_terms - columns.shape[1]))
-        trees = [(weight, target.translate(tree, source.target)) for weight, tree in member.trees]
+        trees = [(weight * factor, target.translate(tree, source.target)) for weight, tree in member.trees]
         return Member(Axes(np.pad(indices[columns], padding, "edge"), np.pad(loadings, padding)), trees)
 
-    members = [moved(member, old, old_indices) for member in kept]
-    members += [moved(member, new, new_indices) for member in members_of(new.packed)]
-    provenance = replace(new.provenance, n_updates=old.provenance.n_updates + 1)
+    members = [moved(member, old, old_indices, old_factor) for member in kept]
+    members += [moved(member, new, new_indices, new_factor) for member in members_of(new.packed)]
+    provenance = replace(new.provenance, n_updates=old.provenance.n_updates + 1, largest_batch=largest)
+    rows = np.concatenate([old.shared.member_rows, new.shared.member_rows])
+    shared = SharedParts(weights[n_retired:], rows[n_retired:])
     return Forest(
-        new.options, _join_levels(old.schema, new.schema, encoder), target, encoder, pack(members), provenance
+        new.options, _join_levels(old.schema, new.schema, encoder), target, encoder, pack(members), provenance, shared
     )
 
 
@@ -76,14 +100,18 @@ def _as_rows(encoder: Encoder) -> np.ndarray:
 
 def _join_levels(old: Schema, new: Schema, encoder: Encoder) -> Schema:
     """The new schema, which also names the old levels that still have an indicator."""
-    columns, indicated = [], encoder.sources[encoder.width - len(encoder.levels) :]
+    columns, indicated = [], encoder.indicator_sources
     for before, column, feature in zip(old.columns, new.columns, new.feature_offsets, strict=True):
         if before.levels:
-            codes = codes_of(pa.array(before.levels, pa.string()))
-            lasting = np.compress(np.isin(codes, encoder.levels[indicated == feature]), np.array(before.levels, object))
-            has_others = column.has_other_levels or before.has_other_levels
+            is_lasting = np.isin(codes_of(pa.array(before.levels, pa.string())), encoder.levels[indicated == feature])
+            lasting = list(compress(before.levels, is_lasting | (len(before.levels) == 1)))  # a sole level has none
             column = replace(
-                column, levels=tuple(dict.fromkeys([*column.levels, *lasting])), has_other_levels=has_others
+                column,
+                levels=tuple(dict.fromkeys([*column.levels, *lasting])),
+                has_other_levels=column.has_other_levels or before.has_other_levels,
+                exact_levels=tuple(
+                    dict.fromkeys([*column.exact_levels, *sorted(set(before.exact_levels) & set(lasting))])
+                ),
             )
         columns.append(column)
     return replace(new, columns=tuple(columns))

@@ -1,8 +1,9 @@
 """What the summary fixes for a whole table, and the steps that follow from it. Executors and threads run the same."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -18,7 +19,7 @@ from spark_rotforest.core.model.specs import SPECS, EstimatorSpec
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.encoder import Encoder
 from spark_rotforest.core.preprocessing.weights import Weighting
-from spark_rotforest.core.rotation.bases import BASES, draw_bases, rotation_from_rows
+from spark_rotforest.core.rotation.bases import BASES, draw_bases, rotation_from_rows, rotations_from_moments
 from spark_rotforest.core.rotation.covariance import Moments
 from spark_rotforest.core.rotation.sampling import Pool
 from spark_rotforest.core.rotation.subsets import subset_size, subspace_size
@@ -101,13 +102,22 @@ class Plan:
         chosen = [number for number, basis in zip(numbers, bases, strict=True) if BASES[basis].reads_covariances]
         return Moments(chosen, self.encoder.width, self.options) if chosen else None
 
+    def pooled_blocks(self, metadata: RowMetadata) -> Iterator[np.ndarray]:
+        pooled = np.flatnonzero(self.pool.holds(metadata)).astype(np.uint32)
+        return self.blocks(pooled[np.argsort(metadata.labels[pooled], kind="stable")])
+
     def add_moments(self, batch: Batch, moments: Moments) -> None:
-        metadata = self.metadata(batch)
-        pooled = np.flatnonzero(self.pool.holds(metadata)).astype(batch.order.dtype)
-        for rows in self.blocks(pooled[np.argsort(metadata.labels[pooled], kind="stable")]):
-            moments.add(
-                EncodedRows(self.encoder.encode(batch.table, rows), metadata.take(rows)), self.pool, self.target
-            )
+        self._add_moments(self.metadata(batch), partial(self.encoder.encode, batch.table), moments)
+
+    def stored_rotations(self, store: RowStore, numbers: Sequence[int]) -> dict[int, Axes]:
+        """The rotations that the covariance pass would give, from a store that holds the pool."""
+        if moments := self.zero_moments(numbers):
+            self._add_moments(join_metadata(list(store.metadata())), store.features, moments)
+        return rotations_from_moments(moments, self.options)
+
+    def _add_moments(self, metadata: RowMetadata, encode: Callable[[np.ndarray], np.ndarray], moments: Moments) -> None:
+        for rows in self.pooled_blocks(metadata):
+            moments.add(EncodedRows(encode(rows), metadata.take(rows)), self.pool, self.target)
 
     def grow(self, store: RowStore, solved: Mapping[int, Axes], numbers: Sequence[int], n_threads: int) -> Grown:
         """The members with the given numbers. Those without a `solved` rotation solve their own."""

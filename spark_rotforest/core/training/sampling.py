@@ -25,6 +25,7 @@ _VALUE_BYTES = 28  # for each target or label
 # Between them, rare classes may take this share of a sample beyond their due.
 _RARE_SHARE = 0.25
 _TABLE_SLOTS = 1 << 22
+_MOST_ROUTED_LAPS = 8  # by then a task needs nearly every row
 
 
 def row_budget(options: Options, n_columns: int, n_values: int) -> int:
@@ -71,6 +72,9 @@ class Sampler:
 
     def route(self, metadata: RowMetadata, numbers: Sequence[int], n_tasks: int) -> np.ndarray:
         """(tasks, rows): whether any tree of the task may take the row. The trees are dealt out in turn."""
+        numbers = numbers[:n_tasks] if self.is_shared else numbers
+        if len(numbers) > _MOST_ROUTED_LAPS * self.per_lap * n_tasks:
+            return np.ones((n_tasks, len(metadata.labels)), bool)
         marks = np.zeros((n_tasks, len(metadata.labels)), bool)
         mark_tasks(metadata.hashes, self.widths[metadata.labels], *self._windows(numbers), marks)
         return marks

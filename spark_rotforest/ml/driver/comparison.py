@@ -14,9 +14,11 @@ from spark_rotforest.analysis.comparison.report import Comparison
 from spark_rotforest.core.data.batch import make_batch
 from spark_rotforest.core.data.schema import Task
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.ml.driver.columns import infer_schema, select_labelled
+from spark_rotforest.core.preprocessing.inference import infer_from_arrays
+from spark_rotforest.ml.driver.columns import infer_schema, resolve, select_labelled
 from spark_rotforest.ml.executor import analysis_tasks, tasks
 from spark_rotforest.ml.platform import compat, sessions
+from spark_rotforest.ml.platform.support import check_session
 from spark_rotforest.ml.transport.shipping import broadcast
 
 
@@ -50,17 +52,20 @@ def compare_problems(
     return runner.compare(problems, protocol, run, n_slots, store)
 
 
-def gather(name: str, frame: DataFrame, label: str) -> Problem:
-    features = [column for column in frame.columns if column != label]
+def gather(name: str, frame: DataFrame, label: str, categorical: Sequence[str] = ()) -> Problem:
+    check_session(frame.sparkSession)
+    features = [column for column in frame.columns if [column] != resolve(frame, [label])]
     if not features:
         raise InputError(f"{name} has no column besides its label. Give it some features.")
-    schema = infer_schema(frame, features, True, [label], Task.CLASSIFICATION)
-    selected = select_labelled(frame, schema, None).limit(runner.MAX_CELLS // schema.n_features + 1)
+    schema, undecided = infer_schema(frame, features, True, [label], Task.CLASSIFICATION, categorical)
+    selected = select_labelled(frame, schema, None)[0].limit(runner.MAX_CELLS // schema.n_features + 1)
     batches = [batch for batch in compat.collect_arrow(selected) if batch.num_rows]
     if not batches:
         raise InputError(f"{name} is empty. Check its source and filters.")
     runner.check_size(name, sum(map(len, batches)), schema.n_features)
-    rows = tasks.read_rows(pa.Table.from_batches(batches).combine_chunks().to_batches()[0], schema)
+    (whole,) = pa.Table.from_batches(batches).combine_chunks().to_batches()
+    schema = infer_from_arrays(schema, whole.columns, undecided)
+    rows = tasks.read_rows(whole, schema)
     if isinstance(rows, tasks.PartitionReport):
         rows.refuse_mistakes(schema, None)
     assert isinstance(rows, tuple)

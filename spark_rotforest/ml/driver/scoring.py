@@ -15,11 +15,15 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from spark_rotforest.core.data.schema import Schema
 from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.model.forest import Forest
+from spark_rotforest.ml.driver.batch_sizes import warn_of_large_batches
 from spark_rotforest.ml.driver.columns import select_features
 from spark_rotforest.ml.executor.output_columns import OutputColumns
 from spark_rotforest.ml.executor.scoring_task import as_columns, compute, is_narrow, score_batches
 from spark_rotforest.ml.platform.sessions import as_rows
+from spark_rotforest.ml.platform.support import check_session
 from spark_rotforest.ml.transport.shipping import ship
+
+_MOST_SCORES = 1 << 22  # in a batch
 
 
 def score(
@@ -34,7 +38,10 @@ def score(
 
     `audits` is an accumulator. `most_rows` cuts batches up, for outputs whose rows are large.
     """
-    features, handle = select_features(frame, schema), ship(forest, frame.sparkSession)
+    check_session(frame.sparkSession)
+    warn_of_large_batches(frame.sparkSession, schema)
+    (features, schema), handle = select_features(frame, schema), ship(forest, frame.sparkSession)
+    most_rows = most_rows or max(_MOST_SCORES // forest.target.n_outputs, 1)
     empty = compute(outputs, forest, Table([np.empty((0, schema.n_features))]))  # shows the names and types
 
     def score_rows(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.DataFrame]:
@@ -47,4 +54,6 @@ def score(
     for key, arrays in parts.items():
         taken = [F.col(name)[field] for field in islice(unused, len(arrays))]
         columns[key] = F.array(*taken) if is_narrow(empty[key]) else taken[0]
-    return as_rows(frame).select("*", scores.alias(name)), columns
+    # Spark would copy a plain expression into a later filter, and so score twice. It never copies a generator, yet
+    # filters on the input columns still pass through one to the scan.
+    return as_rows(frame).select("*", F.explode(F.array(scores)).alias(name)), columns

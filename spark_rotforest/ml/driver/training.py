@@ -1,12 +1,13 @@
 """Training on Spark: the driver's side of the steps. Rows stay on the executors."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -14,76 +15,92 @@ from spark_rotforest.core.data.schema import Schema
 from spark_rotforest.core.errors import InputError, NoRowsError
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.model.forest import Forest
+from spark_rotforest.core.preprocessing.inference import infer_frame_columns
+from spark_rotforest.core.preprocessing.weights import check_class_weight
 from spark_rotforest.core.rotation.bases import rotations_from_moments
 from spark_rotforest.core.rotation.covariance import Moments
 from spark_rotforest.core.training.fitting import FitRequest, build_forest
 from spark_rotforest.core.training.limits import check_width
 from spark_rotforest.core.training.plan import Grown, Plan
 from spark_rotforest.core.training.planning import make_plan
+from spark_rotforest.ml.driver.batch_sizes import bounded_batches
 from spark_rotforest.ml.driver.columns import select_labelled
 from spark_rotforest.ml.executor import tasks
 from spark_rotforest.ml.platform import compat, sessions
-from spark_rotforest.ml.transport.chunks import after_input, unpack_objects
+from spark_rotforest.ml.platform.support import explaining_failures
+from spark_rotforest.ml.transport.chunks import Mapper, after_input, unpack_objects
 from spark_rotforest.ml.transport.routing import task_addresses
 from spark_rotforest.ml.transport.shipping import broadcast
 
 # The most that passes through the driver's JVM at once, which a default heap of 1 GB bears.
 FETCH_BYTES = 96 << 20
+_RETURN_SHARE = 0.07  # of a time limit, kept for bringing the trees to the driver
 
 
-def train(frame: DataFrame, schema: Schema, weight: str | None, request: FitRequest) -> Forest:
+def train(
+    frame: DataFrame, schema: Schema, weight: str | None, request: FitRequest, undecided: Sequence[int] = ()
+) -> Forest:
+    """`undecided` holds the indices of text columns that may spell numbers or dates."""
     check_width(schema.n_features)
     spark = frame.sparkSession
-    # Not the task's own number, which differs when a coalesced step has to recompute a lost part of the snapshot.
-    selected = select_labelled(frame, schema, weight, partition=F.spark_partition_id())
-    take_snapshot = partial(tasks.take_snapshot, schema=schema, token=uuid.uuid4().hex)
-    snapshot = selected.mapInArrow(after_input(take_snapshot), tasks.OBJECTS).persist(StorageLevel.DISK_ONLY)
-    try:
-        with sessions.step(spark, "summarising the columns"):
-            report = _summarise(snapshot)
-            plan = _plan(report, schema, weight, request)
-        n_slots = sessions.task_slots(spark)
-        rows = snapshot.where(F.col("tag") == tasks.ROWS).coalesce(n_slots)
-
-        def grow(numbers: range) -> Grown:
+    with explaining_failures(spark), ExitStack() as snapshots:
+        with sessions.step(spark, "summarising the columns"), bounded_batches(frame, schema):
+            # Not the task's own number, which differs when a coalesced step recomputes a lost part of the snapshot.
+            selected, read_as = select_labelled(frame, schema, weight, partition=F.spark_partition_id())
+            take = partial(
+                tasks.take_snapshot,
+                schema=read_as,
+                undecided=undecided,
+                options=request.options,
+                token=uuid.uuid4().hex,
+            )
+            rows, report = _snapshot(selected, take, snapshots)
+            report.refuse_mistakes(schema, weight)
+            if (inferred := infer_frame_columns(schema, report.profiles)) != schema:
+                rows, report = _snapshot(rows, partial(tasks.reread_snapshot, before=schema, after=inferred), snapshots)
+            plan = _plan(report, inferred, request)
+        n_slots, numbers = sessions.task_slots(spark), request.numbers_for(plan.n_rows)
+        rows, solved = rows.coalesce(n_slots), None
+        if limit := request.options.time_limit:  # the number of trees is unknown, so each task finds its own rotations
+            request = replace(request, started=request.started - _RETURN_SHARE * limit)
+        else:
             if moments := plan.zero_moments(numbers):
                 with sessions.step(spark, f"computing covariances of {plan.n_rows:,} rows"):
                     _sum_moments(rows, plan, numbers, moments, n_slots, report.fingerprint)
             solved = rotations_from_moments(moments, plan.options)
-            with sessions.step(spark, f"growing {len(numbers):,} {plan.spec.member_noun}"):
-                return _grow(rows, plan, solved, numbers, min(n_slots, len(numbers)), report.fingerprint)
-
-        return build_forest(plan, request, grow, n_slots)
-    finally:
-        snapshot.unpersist()
+        with sessions.step(spark, f"growing {'up to ' if limit else ''}{len(numbers):,} {plan.spec.member_noun}"):
+            grown = _grow(rows, plan, request, solved, min(n_slots, len(numbers)), report.fingerprint)
+    return build_forest(plan, request, grown)
 
 
-def _fetch(chunks: DataFrame, n_bytes: int = 0) -> Iterator[pa.RecordBatch]:
-    """Bring chunks to the driver: if there may be many bytes of them, a few tags at a time."""
-    n_trips = n_bytes // FETCH_BYTES + 1
-    if n_trips == 1:
+def _fetch(chunks: DataFrame, most_bytes: int = 0) -> Iterator[pa.RecordBatch]:
+    """Bring chunks to the driver: if there are many bytes of them, a few tags at a time."""
+    if most_bytes < FETCH_BYTES:
         yield from compat.collect_arrow(chunks)
         return
-    chunks.persist(StorageLevel.DISK_ONLY)
-    try:
+    with sessions.persisted(chunks) as kept:
+        n_trips = kept.select(F.sum(F.length("chunk"))).collect()[0][0] // FETCH_BYTES + 1
         for trip in range(n_trips):
-            yield from compat.collect_arrow(chunks.where(F.col("tag") % n_trips == trip))
-    finally:
-        chunks.unpersist()
+            yield from compat.collect_arrow(kept.where(F.col("tag") % n_trips == trip))
 
 
-def _summarise(snapshot: DataFrame) -> tasks.PartitionReport:
+def _snapshot(source: DataFrame, take: Mapper, snapshots: ExitStack) -> tuple[DataFrame, tasks.PartitionReport]:
+    """The rows, which stay on the executors' disks until `snapshots` closes; and their merged report."""
+    snapshot = snapshots.enter_context(sessions.persisted(source.mapInArrow(after_input(take), tasks.OBJECTS)))
     report = sum(unpack_objects(_fetch(snapshot.where(F.col("tag") == tasks.REPORT))), tasks.PartitionReport())
     if report.n_late:
         late = snapshot.where(F.col("tag") == tasks.LATE_REPORT).coalesce(tasks.N_DIRECT_REPORTS)
         report = sum(unpack_objects(_fetch(late.mapInArrow(tasks.merge_reports, tasks.OBJECTS))), report)
-    return report
+    return snapshot.where(F.col("tag") == tasks.ROWS), report
 
 
-def _plan(report: tasks.PartitionReport, schema: Schema, weight: str | None, request: FitRequest) -> Plan:
-    report.refuse_mistakes(schema, weight)
+def _plan(report: tasks.PartitionReport, schema: Schema, request: FitRequest) -> Plan:
+    if report.error:
+        raise report.error
     if report.summary is None:
         raise NoRowsError("The training table is empty. Check its source and filters.")
+    if not request.earlier:
+        check_class_weight(request.options.class_weight, sorted(report.summary.classes))
     return make_plan(report.summary, schema, request.options, request.earlier)
 
 
@@ -102,15 +119,18 @@ def _sum_moments(rows: DataFrame, plan: Plan, numbers: range, moments: Moments, 
 
 
 def _grow(
-    rows: DataFrame, plan: Plan, solved: dict[int, Axes], numbers: range, n_tasks: int, fingerprint: int
+    rows: DataFrame, plan: Plan, request: FitRequest, solved: dict[int, Axes] | None, n_tasks: int, fingerprint: int
 ) -> Grown:
     """Send each task the rows that its trees need, once."""
-    addresses = task_addresses(n_tasks)
-    ship_rows = partial(tasks.ship_rows, plan=plan, numbers=numbers, addresses=addresses)
+    addresses, numbers = task_addresses(n_tasks), request.numbers_for(plan.n_rows)
+    ships_pool = solved is None and plan.sampler is not None  # within the row budget, a task has every row anyway
+    ship_rows = partial(tasks.ship_rows, plan=plan, numbers=numbers, addresses=addresses, ships_pool=ships_pool)
     shipped = rows.mapInArrow(after_input(ship_rows), tasks.SHIPMENT)
-    routed = shipped.select("chunk", "receipt", F.explode("tasks").alias("task")).repartition(n_tasks, "task")
-    rotation_bytes = sum(array.nbytes for axes in solved.values() for array in axes)
-    with broadcast(rows.sparkSession, (plan, solved, numbers), rotation_bytes) as shared:
+    routed = shipped.select("chunk", "receipt", "is_pool", F.explode("tasks").alias("task")).repartition(
+        n_tasks, "task"
+    )
+    rotation_bytes = sum(array.nbytes for axes in (solved or {}).values() for array in axes)
+    with broadcast(rows.sparkSession, (plan, request, solved), rotation_bytes) as shared:
         grow = partial(tasks.grow_members, shared=shared, addresses=addresses, fingerprint=fingerprint)
         chunks = routed.mapInArrow(grow, tasks.OBJECTS)
         items = list(unpack_objects(_fetch(chunks, len(numbers) * plan.largest_member_bytes)))

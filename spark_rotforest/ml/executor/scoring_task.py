@@ -11,7 +11,7 @@ import pyarrow as pa
 from spark_rotforest.core.data.schema import Schema
 from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.model.forest import Forest
-from spark_rotforest.core.preprocessing.audit import audit
+from spark_rotforest.core.preprocessing.audit import audit, report_levels
 from spark_rotforest.ml.executor.output_columns import Fields, OutputColumns
 from spark_rotforest.ml.executor.tasks import read_features, task_threads
 from spark_rotforest.ml.transport.shipping import ModelHandle
@@ -31,6 +31,8 @@ def score_batches(
         table = read_features(list(map(_from_pandas, columns if isinstance(columns, tuple) else [columns])), schema)
         if audits is not None:
             audits.add(audit(table, schema, handle.value.encoder))
+        else:
+            report_levels(table, schema, handle.value.encoder)
         for start in range(0, len(table), step := most_rows or max(len(table), 1)):
             yield _to_pandas(compute(outputs, handle.value, table.take(slice(start, start + step))))
 

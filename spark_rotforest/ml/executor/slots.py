@@ -9,6 +9,8 @@ import numpy as np
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.targets.base import check_thresholds_fit
 
+CLASSES = "rotforest_classes"  # the key under which the probability column's metadata lists each slot's label
+
 _MOST_INDEXED = 1000
 
 

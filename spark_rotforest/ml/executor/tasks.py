@@ -1,8 +1,8 @@
 """What executors run during training. Each function maps one partition's Arrow batches to others."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import groupby
 from operator import add
@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark import TaskContext
 
-from spark_rotforest.core.data.arrow import read_numbers, read_table
+from spark_rotforest.core.data.arrow import read_numbers, read_table, reread_texts
 from spark_rotforest.core.data.batch import Batch, count_bad_weights, make_batch
 from spark_rotforest.core.data.labels import (
     Labels,
@@ -25,8 +26,14 @@ from spark_rotforest.core.data.rows import EncodedRows
 from spark_rotforest.core.data.schema import Kind, Schema
 from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.errors import InputError
+from spark_rotforest.core.options.declaration import Options
+from spark_rotforest.core.preprocessing.inference import profile_frame_column
+from spark_rotforest.core.preprocessing.profiles import Profile
 from spark_rotforest.core.preprocessing.summary import Summary, summarise
+from spark_rotforest.core.preprocessing.weights import weigh_classes
 from spark_rotforest.core.targets import TARGETS
+from spark_rotforest.core.text.shapes import is_text
+from spark_rotforest.core.training.fitting import grow_in_time
 from spark_rotforest.core.training.plan import Grown, Plan
 from spark_rotforest.core.training.sampling import SamplingKeys
 from spark_rotforest.ml.transport.chunks import CHUNK_BYTES, from_chunks, pack_object, to_chunks, unpack_objects
@@ -36,7 +43,7 @@ Batches = Iterable[pa.RecordBatch]
 
 OBJECTS = "chunk binary, last boolean, tag long"
 SUMS = "chunk binary, tag long"
-SHIPMENT = "chunk binary, receipt long, tasks array<int>"
+SHIPMENT = "chunk binary, receipt long, is_pool boolean, tasks array<int>"
 
 # Tags in the snapshot. Only the first partitions report straight to the driver; the rest merge on executors.
 ROWS, REPORT, LATE_REPORT = range(3)
@@ -56,6 +63,7 @@ class PartitionReport:
     n_bad_weights: int = 0
     n_late: int = 0
     error: InputError | None = None
+    profiles: Mapping[int, Profile] = field(default_factory=dict)  # of the columns that may spell numbers or dates
 
     def __add__(self, other: "PartitionReport") -> "PartitionReport":
         summaries = [report.summary for report in (self, other) if report.summary]
@@ -66,6 +74,7 @@ class PartitionReport:
             self.n_bad_weights + other.n_bad_weights,
             self.n_late + other.n_late,
             self.error or other.error,
+            {**self.profiles, **{at: self.profiles.get(at, Profile()) + each for at, each in other.profiles.items()}},
         )
 
     def refuse_mistakes(self, schema: Schema, weight: str | None) -> None:
@@ -84,7 +93,7 @@ def read_features(arrays: Sequence[pa.Array], schema: Schema) -> Table:
     """Columns as `select_features` sends them: times are microseconds, which no session's zone can shift."""
     restored = [
         array.cast(pa.int64(), safe=False).cast(pa.timestamp("us"))
-        if column.kind in (Kind.DATE, Kind.TIMESTAMP)
+        if column.kind in (Kind.DATE, Kind.TIMESTAMP) and not is_text(array.type)
         else array
         for array, column in zip(arrays, schema.columns, strict=True)
     ]
@@ -105,22 +114,52 @@ def read_rows(arrow: pa.RecordBatch, schema: Schema) -> tuple[Table, Labels, np.
     )
 
 
-def take_snapshot(batches: Batches, schema: Schema, token: str) -> Iterator[pa.RecordBatch]:
+# A partition's number with a batch of its rows; or what is wrong with some rows, and what their texts spell.
+Piece = tuple[int, Batch] | PartitionReport
+
+
+def take_snapshot(
+    batches: Batches, schema: Schema, undecided: Sequence[int], options: Options, token: str
+) -> Iterator[pa.RecordBatch]:
     """Step 1: pass the rows on as hashed batches, then a report with their summary.
 
     `token` makes each fit's plan unique, since Spark shares one cache among equal plans.
     """
+
+    def pieces() -> Iterator[Piece]:
+        for arrow in (arrow for arrow in batches if arrow.num_rows):
+            if isinstance(rows := read_rows(arrow, schema), PartitionReport):
+                yield rows
+                continue
+            yield PartitionReport(
+                profiles={at: profile_frame_column(arrow[at], schema.columns[at]) for at in undecided}
+            )
+            table, labels, weights = rows
+            yield arrow["partition"][0].as_py(), make_batch(table, labels, weigh_classes(labels, weights, options))
+
+    return _snapshot_of(pieces(), schema)
+
+
+def reread_snapshot(batches: Batches, before: Schema, after: Schema) -> Iterator[pa.RecordBatch]:
+    """Step 1 again, once some text columns have proved to spell numbers or dates."""
+    pieces = (
+        (partition, make_batch(reread_texts(batch.table, before, after), batch.labels, batch.weights))
+        for partition, batch in unpack_objects(batches)
+    )
+    return _snapshot_of(pieces, after)
+
+
+def _snapshot_of(pieces: Iterable[Piece], schema: Schema) -> Iterator[pa.RecordBatch]:
     report, partition = PartitionReport(), 0
     try:
-        for arrow in (arrow for arrow in batches if arrow.num_rows):
-            partition, rows = arrow["partition"][0].as_py(), read_rows(arrow, schema)
-            if isinstance(rows, PartitionReport):
-                report += rows
+        for piece in pieces:
+            if isinstance(piece, PartitionReport):
+                report += piece
             elif not report.n_missing_labels + report.n_bad_weights:
-                batch = make_batch(*rows)
+                partition, batch = piece
                 report += PartitionReport(summary := summarise(batch, schema), batch.fingerprint())
                 check_classes(list((report.summary or summary).classes), schema.label_text)
-                yield pack_object((partition, batch), ROWS)
+                yield pack_object(piece, ROWS)
     except InputError as error:
         report = PartitionReport(error=error)
     if partition >= N_DIRECT_REPORTS and report.summary:
@@ -184,18 +223,24 @@ def merge_sums(batches: Batches) -> Iterator[pa.RecordBatch]:
         yield _pack_sums(total, np.array([tag]))
 
 
-def ship_rows(batches: Batches, plan: Plan, numbers: range, addresses: Sequence[int]) -> Iterator[pa.RecordBatch]:
+def ship_rows(
+    batches: Batches, plan: Plan, numbers: range, addresses: Sequence[int], ships_pool: bool
+) -> Iterator[pa.RecordBatch]:
     """Encode the rows and address them to the tree tasks that need them. Every task gets a receipt for all."""
 
-    def shipment(chunks: pa.Array, tasks: Sequence[int], receipt: int = 0) -> pa.RecordBatch:
-        routes = pa.repeat(pa.scalar(tasks, pa.list_(pa.int32())), len(chunks))
-        return pa.record_batch({"chunk": chunks, "receipt": _as_long(receipt).repeat(len(chunks)), "tasks": routes})
+    def shipment(chunks: pa.Array, tasks: Sequence[int], receipt: int = 0, is_pool: bool = False) -> pa.RecordBatch:
+        routes, count = pa.scalar(tasks, pa.list_(pa.int32())), len(chunks)
+        columns = chunks, _as_long(receipt).repeat(count), pa.repeat(is_pool, count), pa.repeat(routes, count)
+        return pa.record_batch(list(columns), ["chunk", "receipt", "is_pool", "tasks"])
 
     fingerprint = 0
     for partition, items in groupby(_snapshot(batches, plan), lambda item: item[0]):
         sampling_keys = SamplingKeys(partition) if plan.sampler else None
         for _, batch in items:
             metadata, fingerprint = plan.metadata(batch), fingerprint + batch.fingerprint()
+            for rows in plan.pooled_blocks(metadata) if ships_pool else ():
+                pooled = EncodedRows(plan.encoder.encode(batch.table, rows), metadata.take(rows))
+                yield shipment(pack_rows(pooled), addresses, is_pool=True)
             metadata = sampling_keys.draw(metadata) if sampling_keys else metadata
             marks = np.ones((1, len(metadata.labels)), bool)
             marks = plan.sampler.route(metadata, numbers, len(addresses)) if plan.sampler else marks
@@ -208,18 +253,30 @@ def ship_rows(batches: Batches, plan: Plan, numbers: range, addresses: Sequence[
 
 
 def grow_members(batches: Batches, shared: Any, addresses: Sequence[int], fingerprint: int) -> Iterator[pa.RecordBatch]:
-    """Step 4: gather the rows and grow this task's members. `shared.value` is the plan, rotations and numbers."""
-    plan, solved, numbers = shared.value
-    total, task = 0, 0
-    with closing(SpillStore(plan.encoder.width, plan.target.n_values, not plan.weighting.is_uniform)) as store:
+    """Step 4: gather the rows and grow this task's members.
+
+    `shared.value` is the plan, the request and the rotations; or None for those, if each task is to find its own.
+    """
+    plan, request, solved = shared.value
+    total, task, layout = 0, 0, (plan.encoder.width, plan.target.n_values, not plan.weighting.is_uniform)
+    with closing(SpillStore(*layout)) as store, closing(SpillStore(*layout)) as pool:
         for batch in (batch for batch in batches if batch.num_rows):
-            store.add(batch["chunk"])
+            chunks, is_pool = batch["chunk"], batch["is_pool"]
+            if is_pool.true_count:
+                pool.add(chunks.filter(is_pool))
+                chunks = chunks.filter(pc.invert(is_pool))
+            store.add(chunks)
             total += int(batch["receipt"].to_numpy().view(np.uint64).sum())
             task = addresses.index(batch["task"][0].as_py())
         if error := check_fingerprint(total, fingerprint):
             yield pack_object(error, 0)
             return
-        grown = plan.grow(store, solved, numbers[task :: len(addresses)], task_threads())
+
+        def grow(numbers: range) -> Grown:
+            rotations = plan.stored_rotations(pool if plan.sampler else store, numbers) if solved is None else solved
+            return plan.grow(store, rotations, numbers, task_threads())
+
+        grown = grow_in_time(request, request.numbers_for(plan.n_rows)[task :: len(addresses)], grow, task_threads())
     yield pack_object(replace(grown, members={}), task)
     for number, member in grown.members.items():  # apart, so that the driver can fetch a few at a time
         yield pack_object(Grown({number: member}), number)

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,10 @@ class HadoopPath:
     def name(self) -> str:
         return self._path.getName()
 
+    @property
+    def parent(self) -> "HadoopPath | None":
+        return None if self._path.isRoot() else HadoopPath(self._spark, self._path.getParent())
+
     def sibling(self, name: str) -> "HadoopPath":
         return HadoopPath(self._spark, self._path.getParent()) / name
 
@@ -64,6 +69,11 @@ class HadoopPath:
 
     def delete(self) -> None:
         self._files.delete(self._path, True)
+
+    def tail(self, n_bytes: int) -> bytes:
+        with closing(self._files.open(self._path)) as stream:
+            stream.seek(max(self.size() - n_bytes, 0))
+            return bytes(stream.readAllBytes())
 
     # Bytes go by way of a local file, since Py4J would send them as text.
 
@@ -93,7 +103,9 @@ class HadoopFolder:
         return (self._root / subfolder).names()
 
     def read(self, name: str) -> bytes:
-        return (self._root / name).read_bytes()
+        if not (path := self._root / name).exists():
+            raise FileNotFoundError(f"There is no file {path}")
+        return path.read_bytes()
 
     def write(self, name: str, content: bytes) -> None:
         path = self._root / name

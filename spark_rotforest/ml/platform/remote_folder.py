@@ -34,7 +34,10 @@ class RemoteFolder:
         return sorted(names)
 
     def read(self, name: str) -> bytes:
-        return bytes(self._files(name).select("content").collect()[0][0])
+        try:
+            return bytes(self._files(name).select("content").collect()[0][0])
+        except AnalysisException as error:
+            raise FileNotFoundError(f"{self._path}/{name}: {error}") from error
 
     def write(self, name: str, content: bytes) -> None:
         is_parquet = name.endswith(".parquet")
@@ -42,7 +45,9 @@ class RemoteFolder:
             pq.read_table(pa.BufferReader(content)) if is_parquet else pa.table({"value": [content.decode().strip()]})
         )
         folder, kind = f"{self._path}/{name.rpartition('/')[0]}", "parquet" if is_parquet else "text"
-        self._spark.createDataFrame(table).coalesce(1).write.save(folder, kind, mode="append")
+        self._spark.createDataFrame(table).coalesce(1).write.save(
+            folder, kind, mode="append", compression="none"
+        )  # whatever the cluster's default
 
     def remove(self, name: str) -> None:
         self._remove(self._spark, f"{self._path}/{name}")

@@ -1,11 +1,16 @@
 """Everything that differs between Spark 3.5 and 4, and between classic Spark and Connect."""
 
+import os
+import socket
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -33,11 +38,46 @@ def task_slots(spark: SparkSession) -> int:
         if not given.isdecimal() or not int(given):
             raise InputError(f"{TASKS_PROPERTY} must be a whole number, at least 1, not {given!r}.")
         return int(given)
-    if is_connect(spark):  # a range has one partition a core
-        n_cores = spark.range(1 << 16).select(F.spark_partition_id()).tail(1)[0][0] + 1
-    else:
-        n_cores = spark.sparkContext.defaultParallelism
+    if not is_connect(spark):
+        return max(compat.concurrent_tasks(spark), 1)
+    # A range has one partition a core, unless a setting says otherwise. Then the workers count their machines' cores.
+    n_cores = spark.range(1 << 16).select(F.spark_partition_id()).tail(1)[0][0] + 1
+    if any(
+        spark.conf.get(name, None) for name in ("spark.default.parallelism", "spark.sql.leafNodeDefaultParallelism")
+    ):
+        n_cores = _count_cores(spark, n_cores)
     return max(int(n_cores / float(spark.conf.get("spark.task.cpus", "1") or 1)), 1)
+
+
+def _count_cores(spark: SparkSession, n_tasks: int) -> int:
+    def machine(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        return (pa.record_batch({"host": [socket.gethostname()], "cores": [os.cpu_count()]}) for _ in batches)
+
+    return sum(dict(spark.range(n_tasks).mapInArrow(machine, "host string, cores long").collect()).values())
+
+
+@contextmanager
+def persisted(frame: DataFrame) -> Iterator[DataFrame]:
+    """The frame, computed once and kept on the executors' disks."""
+    spark = frame.sparkSession
+    with ExitStack() as undo:
+        if is_connect(spark):  # it pickles a function anew for each action, so only a view's plan finds its cache
+            frame.createTempView(name := f"rotforest_{uuid.uuid4().hex}")
+            undo.callback(spark.catalog.dropTempView, name)
+            frame = spark.table(name)
+        undo.callback(frame.persist(StorageLevel.DISK_ONLY).unpersist)
+        yield frame
+
+
+@contextmanager
+def keeping_settings(spark: SparkSession, names: Iterable[str]) -> Iterator[None]:
+    """Put these settings back afterwards."""
+    before = {name: spark.conf.get(name, None) for name in names}
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            spark.conf.unset(name) if value is None else spark.conf.set(name, value)
 
 
 @contextmanager

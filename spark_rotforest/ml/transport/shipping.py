@@ -8,16 +8,17 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
-from pyspark import SparkFiles
 from pyspark.sql import SparkSession
 
 from spark_rotforest.core.model.forest import Forest
-from spark_rotforest.ml.platform import sessions
+from spark_rotforest.ml.platform import compat, sessions
 
-# A closure is sent and unpickled for every task, so anything larger travels as a file that workers map.
+# A closure is sent and unpickled for every task, so anything larger travels apart.
 LARGEST_IN_CLOSURE = 16 << 20
+# Spark frees a broadcast once nothing refers to it, but never a file. Past this, one would strain a 1 GB driver.
+LARGEST_BROADCAST = 350_000_000
 
-_sent: "weakref.WeakKeyDictionary[Forest, dict[str, ModelHandle]]" = weakref.WeakKeyDictionary()
+_sent: "weakref.WeakKeyDictionary[Forest, dict[str, Any]]" = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -44,17 +45,22 @@ def _send(value: Any, n_bytes: int, spark: SparkSession) -> ModelHandle:
 @lru_cache(maxsize=16)
 def _map_file(name: str) -> Any:
     import joblib
+    from pyspark import SparkFiles  # a Connect client may lack it
 
     return joblib.load(SparkFiles.get(name), mmap_mode="r")
 
 
-def ship(forest: Forest, spark: SparkSession) -> ModelHandle:
-    """A large forest is sent once a session, however often it scores."""
+def ship(forest: Forest, spark: SparkSession) -> Any:
+    """Something whose `value` is the forest. A large one is sent once a session, however often it scores."""
     if forest.n_bytes <= LARGEST_IN_CLOSURE:
         return ModelHandle(forest)
     sent, session = _sent.setdefault(forest, {}), sessions.session_id(spark)
-    if session not in sent:
+    if session in sent:
+        return sent[session]
+    if sessions.is_connect(spark) or forest.n_bytes > LARGEST_BROADCAST:
         sent[session] = _send(forest, forest.n_bytes, spark)
+    else:
+        sent[session] = compat.broadcast_until_unused(spark, forest)
     return sent[session]
 
 

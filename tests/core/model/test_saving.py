@@ -1,5 +1,8 @@
+import gzip
 import json
+import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -108,10 +111,75 @@ def test_each_refusal_names_its_cause(saved, tmp_path):
         load(saved)
 
 
-def test_missing_arrays_are_noticed(saved):
+def test_missing_arrays_are_noticed_and_can_be_overwritten(saved):
     shutil.rmtree(next(saved.glob("arrays-*")))
     with pytest.raises(ModelError, match="damaged"):
         load(saved)
+    fit(X, y, n_estimators=2).save(saved, overwrite=True)
+    assert load(saved).n_estimators == 2
+
+
+@pytest.mark.parametrize("n_steps", range(4))
+@pytest.mark.parametrize("method", ["write", "read"])
+def test_a_save_that_another_overtakes_leaves_one_whole_model(saved, monkeypatch, method, n_steps):
+    original, steps = getattr(LocalFolder, method), iter(range(-n_steps, 10**6))
+
+    def overtaken(*arguments):
+        if next(steps) == 0:
+            fit(X, y, n_estimators=3).save(saved, overwrite=True)
+        return original(*arguments)
+
+    monkeypatch.setattr(LocalFolder, method, overtaken)
+    fit(X, y, n_estimators=2).save(saved, overwrite=True)
+    monkeypatch.undo()
+    assert load(saved).n_estimators in (2, 3)
+
+
+def test_saves_and_loads_at_once(saved):
+    models = [fit(X, y, n_estimators=count) for count in (2, 3, 4)]
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(20):
+            jobs = [pool.submit(model.save, saved, overwrite=True) for model in models] + [pool.submit(load, saved)]
+            assert [job.result() for job in jobs][-1].n_estimators in (2, 3, 4, 5)
+            assert load(saved).n_estimators in (2, 3, 4)
+
+
+@pytest.mark.parametrize("spoilt", ["arrays", "metadata"])
+def test_a_save_that_does_not_read_back_keeps_the_old_model(saved, monkeypatch, spoilt):
+    write = LocalFolder.write
+    monkeypatch.setattr(
+        LocalFolder,
+        "write",
+        lambda self, name, data: write(self, name, gzip.compress(data) if spoilt in name else data),
+    )
+    with pytest.raises(OSError, match="as it was"):
+        fit(X, y, n_estimators=2).save(saved, overwrite=True)
+    assert (load(saved).n_estimators, len(list(saved.rglob("part-*")))) == (5, 2)
+
+
+def test_a_file_uri_works_and_others_are_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="not on this machine"):
+        fit(X, y).save("s3a://bucket/m")
+    assert os.listdir() == []
+    fit(X, y).save((tmp_path / "my model").as_uri())
+    assert load((tmp_path / "my model").as_uri()).n_estimators == load("my model").n_estimators == 5
+
+
+@pytest.mark.parametrize("classes", [[0, 1, 2], [0.0, 1.0, 2.0], ["1", "B", "b"], [False, True, True]])
+def test_class_weights_and_thresholds_are_kept(tmp_path, classes):
+    labels = np.array(classes)[y]
+    model = fit(X, labels, class_weight={classes[1]: 9.0}, max_depth=3)
+    model.thresholds_ = np.linspace(0.1, 0.9, len(model.classes_))
+    model.save(tmp_path)
+    loaded = load(tmp_path)
+    assert loaded.class_weight == {classes[1]: 9.0}
+    for each in (model, loaded):
+        each.partial_fit(X, labels)
+    np.testing.assert_array_equal(
+        loaded.predict(X), model.classes_[(model.predict_proba(X) / model.thresholds_).argmax(axis=1)]
+    )
+    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
 
 
 @pytest.mark.parametrize(
@@ -130,6 +198,8 @@ def test_missing_arrays_are_noticed(saved):
         ("axis_loadings", ..., np.inf),
         ("tree_starts", ..., -1),
         ("tree_weights", ..., 0),
+        ("member_weights", ..., 0),
+        ("member_rows", ..., 0),
         ("encoder_sources", ..., 7),
         ("encoder_scales", ..., np.nan),
     ],

@@ -115,15 +115,14 @@ def test_without_rotation_and_with_sampling_it_is_a_random_forest():
 @pytest.mark.parametrize(("fixed_cost", "n_workers"), [(0, 1), (5, 4)])
 def test_the_time_contract_spends_its_budget_and_no_more(monkeypatch, fixed_cost, n_workers):
     clock = [0.0]
-    monkeypatch.setattr(fitting.time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(fitting.time, "time", lambda: clock[0])
 
     def grow(numbers):
         clock[0] += fixed_cost + len(numbers) / n_workers
         return Grown(dict.fromkeys(numbers))
 
-    grown = fitting._grow_in_time(
-        fitting.FitRequest(Options(time_limit=200), range(10**6), started=0.0), grow, n_workers
-    )
+    request = fitting.FitRequest(Options(time_limit=200), range(10**6), started=0.0)
+    grown = fitting.grow_in_time(request, request.numbers, grow, n_workers)
     assert list(grown.members) == list(range(len(grown.members)))
     assert 185 < clock[0] <= 200
 

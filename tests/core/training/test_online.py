@@ -40,7 +40,7 @@ def test_a_warm_start_gives_the_forest_of_one_fit(estimator, tmp_path):
 
 @pytest.mark.parametrize("estimator", ONLINE[:4], ids=str)
 def test_an_updated_forest_averages_the_batches_in_its_window(estimator, tmp_path):
-    batches = [raw_problem(estimator._spec.task, n_rows, seed) for seed, n_rows in enumerate([9, 200, 30, 4, 90])]
+    batches = [raw_problem(estimator._spec.task, n_rows, seed) for seed, n_rows in enumerate([9, 200, 300, 200, 250])]
     model = clone(estimator).set_params(trees_per_update=2, max_trees=6, random_state=0)
     latest, X_new, alone = clone(model).set_params(max_trees=2), batches[1][0], []
     for X, y in batches:
@@ -58,7 +58,7 @@ def test_classes_categories_and_gaps_may_appear_late():
     model.set_params(trees_per_update=4).partial_fit(late, ["cold", "arid", "unknown"] * 50)
     assert model.classes_.tolist() == ["arid", "cold", "unknown", "warm"]
     assert model.predict(late[:3]).tolist() == ["cold", "arid", "unknown"]
-    assert model.predict_proba(early[1:2])[0, 3] > 0.35
+    assert model.predict_proba(early[1:2])[0, 3] > 0.3
     assert set(model.forest_.schema.columns[0].levels) == {"Oslo", "Rome", "Lima"}
     with pytest.raises(InputError, match="labels are like 'arid'"):
         model.partial_fit(late, [1, 2, 3] * 50)
@@ -110,3 +110,29 @@ def test_batches_may_lack_labels_and_weighted_classes():
 def test_label_columns_are_matched_by_name(names):
     X, y = np.zeros((2, 1)), pd.DataFrame([[1, 0], [1, 0]], columns=names)
     assert RotationForestMultiLabelClassifier().fit(X, y).partial_fit(X, y[names[::-1]]).predict_proba(X)[0, 0] == 1
+
+
+@pytest.mark.parametrize("n_rows", [1, 4])
+def test_tiny_updates_leave_a_forest_as_it_was(n_rows):
+    X, y = blobs(1500)
+    model = RotationForestClassifier(random_state=0).fit(X[:1000], y[:1000])
+    chances, importances = model.predict_proba(X[1000:]), model.feature_importances_
+    for start in range(0, 10 * n_rows, n_rows):
+        model.partial_fit(X[start : start + n_rows], y[start : start + n_rows])
+    assert np.abs(model.predict_proba(X[1000:]) - chances).max() < 0.01 * n_rows
+    np.testing.assert_allclose(model.feature_importances_, importances, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "expected"), [(10, 0.5 / 100.5), (50, 2.5 / 100.5), (100, 0.05), (200, 0.1), (900, 0.1)]
+)
+def test_a_batch_counts_in_proportion_up_to_200_rows(n_rows, expected, tmp_path):
+    model = RotationForestRegressor().fit(np.arange(500.0)[:, None], np.zeros(500))
+    model.partial_fit(np.zeros((n_rows, 1)), np.ones(n_rows)).save(tmp_path)
+    means, spreads = load(tmp_path).predict([[0.0]], return_std=True)
+    assert (means, spreads) == (pytest.approx(expected), pytest.approx(np.sqrt(expected * (1 - expected))))
+
+
+def test_a_small_first_batch_gives_way_to_a_full_one():
+    model = RotationForestRegressor().partial_fit(np.zeros((2, 1)), np.zeros(2))
+    assert model.partial_fit(np.zeros((200, 1)), np.ones(200)).predict([[0.0]]) == pytest.approx(100 / 101)

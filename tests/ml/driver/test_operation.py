@@ -15,6 +15,7 @@ from spark_rotforest.core.data.table import Table
 from spark_rotforest.ml.executor import tasks
 from spark_rotforest.ml.platform.hadoop import HadoopFolder
 from spark_rotforest.ml.platform.sessions import TASKS_PROPERTY
+from spark_rotforest.ml.transport import shipping
 
 X, y = blobs(3000)
 
@@ -142,3 +143,26 @@ def test_another_file_system_and_a_failed_overwrite(spark, frame, tmp_path, monk
         RotationForestClassifier(numTrees=1).fit(frame).write().overwrite().save(path)
     scored = RotationForestClassificationModel.load(path).transform(frame)
     np.testing.assert_array_equal(probabilities(scored), fit(X, y).predict_proba(X))
+
+
+def test_a_time_limit_shuffles_once_and_can_cut_a_forest_short(spark, frame):
+    with watched(spark) as plain:
+        RotationForestClassifier(numTrees=4).fit(frame)
+    with watched(spark) as timed:
+        model = RotationForestClassifier(numTrees=100_000, timeLimit=3).fit(frame)
+    assert timed["bytes"] < 1.1 * plain["bytes"]
+    assert 2 <= model.getNumTrees < 100_000
+    np.testing.assert_array_equal(
+        model.forest.predict(Table([X])), fit(X, y, n_estimators=model.getNumTrees).predict_proba(X)
+    )
+
+
+def test_models_that_are_out_of_use_leave_the_disk(spark, frame, tmp_path, monkeypatch):
+    monkeypatch.setattr(shipping, "LARGEST_IN_CLOSURE", 0)
+    fit(X, y).save(tmp_path)
+    before, early = leftovers(spark)[1], RotationForestClassificationModel.load(str(tmp_path)).transform(frame)
+    for _ in range(6):
+        RotationForestClassificationModel.load(str(tmp_path)).transform(frame.limit(1)).collect()
+        time.sleep(1)  # Py4J tells the JVM of dropped objects once a second
+    assert len(leftovers(spark)[1] - before) <= 4
+    np.testing.assert_array_equal(probabilities(early), fit(X, y).predict_proba(X))

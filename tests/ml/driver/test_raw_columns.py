@@ -61,7 +61,7 @@ def test_a_local_model_scores_odd_rows_on_spark(spark, tmp_path):
     assert sorted(map(tuple, probabilities(scored))) == sorted(map(tuple, local.predict_proba(new.assign(joined=None))))
     for frame, message in (
         (new.drop(columns="city"), "no column 'city'"),
-        (new.assign(age="old"), "learnt it as a number"),
+        (new.assign(age=new.seen), "learnt it as a number"),
     ):
         with pytest.raises(InputError, match=message):
             model.transform(frame_of(spark, frame))

@@ -1,7 +1,8 @@
 """Saving and loading a model folder.
 
-A save adds its arrays under a fresh name, then the metadata that points to them, and only then removes the old
-model. Whenever it stops, the folder holds a whole model.
+A save adds its arrays under a fresh name, then the metadata that points to them. It reads both back, and only then
+removes the files that were there before it began. So whenever it stops, the folder holds a whole model; and of two
+saves at once, at most one can remove the other's files, and that one has the later timestamp.
 """
 
 import hashlib
@@ -11,6 +12,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,15 +22,26 @@ import pyarrow.parquet as pq
 from spark_rotforest.core.errors import InputError, ModelError
 from spark_rotforest.core.model.forest import Forest
 from spark_rotforest.core.model.saving.folders import Folder
-from spark_rotforest.core.model.saving.layout import arrays_of, put_together, take_apart
+from spark_rotforest.core.model.saving.layout import array_types, put_together, take_apart
+from spark_rotforest.core.model.saving.migration import from_version_1
 from spark_rotforest.core.model.saving.validation import validate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _ARRAYS_FOLDER = re.compile(r"arrays-[0-9a-f]{32}")
-_STAGE_KEYS = ("uid", "paramMap", "labelAttribute", "classThresholds", "spelling")
+_STAGE_KEYS = ("uid", "paramMap", "labelAttribute", "classThresholds")
 _PIECE_BYTES = 1 << 20
 _FILE_BYTES = 16 << 20
+_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+    OSError,
+    pa.ArrowException,
+)
 
 Metadata = dict[str, Any]
 
@@ -39,7 +52,9 @@ def check_destination(folder: Folder, overwrite: bool, remedy: str, any_stage: b
     With `any_stage`, other Spark stages count as models too, as they do for Spark's own writers.
     """
     names = [name for name in folder.names() if not _ARRAYS_FOLDER.fullmatch(name)]
-    has_model = bool(_parts(folder, "metadata")) and (any_stage or len(names) < len(folder.names()))
+    texts = (folder.read(f"metadata/{name}") for name in _parts(folder, "metadata"))
+    is_forest = len(names) < len(folder.names()) or any(b'"arraysFolder"' in text for text in texts)
+    has_model = bool(_parts(folder, "metadata")) and (any_stage or is_forest)
     if has_model and not overwrite:
         raise InputError(f"{folder} already exists. Choose another path, or {remedy}.")
     if not has_model and names and (names != ["metadata"] or _parts(folder, "metadata")):
@@ -48,12 +63,9 @@ def check_destination(folder: Folder, overwrite: bool, remedy: str, any_stage: b
 
 def save_forest(forest: Forest, folder: Folder, stage: Metadata | None = None) -> None:
     """Write a model, replacing any that is there. `stage` holds the Spark stage's own metadata."""
-    stale = [f"metadata/{name}" for name in _parts(folder, "metadata")]
-    stale += [name for name in folder.names() if _ARRAYS_FOLDER.fullmatch(name)]
+    stale, token = _model_files(folder), uuid.uuid4().hex
+    time.sleep(0.002)  # so that the timestamp is later than that of any save whose files were just listed
     header, arrays = take_apart(forest)
-    token = uuid.uuid4().hex
-    for number, content in enumerate(_parquet_files(arrays)):
-        folder.write(f"arrays-{token}/part-{number:05d}.parquet", content)
     metadata = {
         "class": forest.spec.spark_model,
         "timestamp": time.time_ns() // 1_000_000,
@@ -66,33 +78,74 @@ def save_forest(forest: Forest, folder: Folder, stage: Metadata | None = None) -
         "arrayShapes": {name: array.shape for name, array in arrays.items()},
         "arraysSha256": _digest(arrays.values()),
     }
-    folder.write(f"metadata/part-{token}.json", json.dumps(seal(metadata)).encode() + b"\n")
+    try:
+        _write_and_check(folder, token, seal(metadata), arrays, stale)
+    except _DAMAGE as error:
+        if _take_back(folder, token, stale):
+            return
+        raise OSError(f"The model could not be saved in {folder}, which is as it was: {error}.") from error
     for name in stale:
         folder.remove(name)
 
 
+def _model_files(folder: Folder) -> list[str]:
+    metadata = [f"metadata/{name}" for name in _parts(folder, "metadata")]
+    return metadata + [name for name in folder.names() if _ARRAYS_FOLDER.fullmatch(name)]
+
+
+def _write_and_check(
+    folder: Folder, token: str, metadata: Metadata, arrays: dict[str, np.ndarray], stale: list[str]
+) -> None:
+    for number, content in enumerate(_parquet_files(arrays)):
+        folder.write(f"arrays-{token}/part-{number:05d}.parquet", content)
+    _read_arrays(folder, metadata)
+    folder.write(f"metadata/part-{token}.json", (text := json.dumps(metadata).encode()) + b"\n")
+    if text not in (content.strip() for content in _new_metadata(folder, stale).values()):
+        raise ValueError("its metadata is not as written")
+
+
+def _new_metadata(folder: Folder, stale: list[str]) -> dict[str, bytes]:
+    """The content of the metadata files since `stale` was listed. On Connect, Spark chooses their names."""
+    found = {}
+    for name in {f"metadata/{name}" for name in _parts(folder, "metadata")} - set(stale):
+        with suppress(FileNotFoundError):  # a later save has removed it
+            found[name] = folder.read(name)
+    return found
+
+
+def _take_back(folder: Folder, token: str, stale: list[str]) -> bool:
+    """Remove the files of a save that failed. Return whether another save has put its own model there meanwhile."""
+    found = _new_metadata(folder, stale)
+    own = [name for name, text in found.items() if token.encode() in text or not text.strip().endswith(b"}")]
+    for name in (*own, f"arrays-{token}"):
+        folder.remove(name)
+    return len(found) > len(own)
+
+
 def load_forest(folder: Folder) -> tuple[Forest, Metadata]:
     """The checked forest, and the Spark stage's own metadata."""
-    try:
-        metadata = _read_metadata(folder)
-        forest = put_together(metadata["forest"], _read_arrays(folder, metadata))
-        stage = {key: metadata[key] for key in _STAGE_KEYS if key in metadata}
-        validate(forest, stage.get("classThresholds"))
-    except ModelError:
-        raise
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-        OSError,
-        pa.ArrowException,
-    ) as error:
-        raise ModelError(
-            f"The model in {folder} is damaged: {error}. Restore it from a copy, or train it again."
-        ) from error
+    while True:
+        listed = _parts(folder, "metadata")
+        try:
+            return _load(folder)
+        except (ModelError, PermissionError):
+            raise
+        except _DAMAGE as error:
+            if _parts(folder, "metadata") == listed:  # otherwise a save replaced the model while it was being read
+                remedy = "Restore it from a copy, or train it again"
+                raise ModelError(f"The model in {folder} is damaged: {error}. {remedy}.") from error
+
+
+def _load(folder: Folder) -> tuple[Forest, Metadata]:
+    metadata = _read_metadata(folder)
+    arrays = _read_arrays(folder, metadata)
+    if metadata["formatVersion"] == 1:
+        from_version_1(metadata, arrays)
+    forest, stage = (
+        put_together(metadata["forest"], arrays),
+        {key: metadata[key] for key in _STAGE_KEYS if key in metadata},
+    )
+    validate(forest, stage.get("classThresholds"))
     return forest, stage
 
 
@@ -159,7 +212,7 @@ def _read_arrays(folder: Folder, metadata: Metadata) -> dict[str, np.ndarray]:
         table.validate(full=True)
         for piece in table.to_pylist():
             pieces[piece["array"]][piece["offset"]] = piece["bytes"]
-    kinds = arrays_of(metadata["forest"]["relative"])
+    kinds = array_types(metadata["arrayShapes"])
     raw = {name: b"".join(piece for _, piece in sorted(pieces.pop(name, {}).items())) for name in kinds}
     if _digest(raw.values()) != metadata["arraysSha256"]:
         raise ValueError("its arrays do not match their checksum")

@@ -1,9 +1,13 @@
 """The few file operations that saving needs, so that one procedure serves every file system."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import Protocol
+from urllib.parse import unquote, urlparse
+
+from spark_rotforest.core.errors import InputError
 
 
 class Folder(Protocol):
@@ -18,12 +22,23 @@ class Folder(Protocol):
         """Create a file that appears whole or not at all."""
 
     def remove(self, name: str) -> None:
-        """Delete a file or a subfolder."""
+        """Delete a file or a subfolder, if it is still there."""
+
+
+def local_path(path: str | os.PathLike[str]) -> Path:
+    """A path or a file: URI. Any other URI is refused, since as a path it would name a local folder."""
+    text = os.fspath(path)
+    if not re.match(r"[A-Za-z][A-Za-z0-9+.-]+:/", text):
+        return Path(text).expanduser()
+    uri = urlparse(text)
+    if uri.scheme != "file" or uri.netloc not in ("", "localhost"):
+        raise InputError(f"{text} is not on this machine, and only Spark can reach it. Use a local copy, or Spark.")
+    return Path(unquote(uri.path))
 
 
 class LocalFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = Path(path).expanduser()
+        self._path = local_path(path)
 
     def __str__(self) -> str:
         return str(self._path)
@@ -50,6 +65,6 @@ class LocalFolder:
     def remove(self, name: str) -> None:
         path = self._path / name
         if path.is_dir():
-            shutil.rmtree(path)
+            shutil.rmtree(path, ignore_errors=True)  # another save may be removing it too
         else:
-            path.unlink()
+            path.unlink(missing_ok=True)

@@ -1,10 +1,12 @@
 """A forest as a JSON header and named arrays, and back."""
 
-from dataclasses import asdict
+from collections.abc import Collection
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
+from spark_rotforest.core.data.labels import class_name
 from spark_rotforest.core.data.schema import Column, Kind, Schema, Task
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.kernels.score import SPLIT, Tree
@@ -13,7 +15,9 @@ from spark_rotforest.core.model.local_linear import StoredRows
 from spark_rotforest.core.model.packed_trees import make_packed
 from spark_rotforest.core.model.specs import SPECS
 from spark_rotforest.core.preprocessing.encoder import Encoder
+from spark_rotforest.core.preprocessing.weights import by_class
 from spark_rotforest.core.targets import TARGETS
+from spark_rotforest.core.text.parsing import Spelling
 
 # In the order of the checksum: each array's type and number of dimensions.
 ARRAYS: dict[str, tuple[Any, int]] = {
@@ -30,6 +34,8 @@ ARRAYS: dict[str, tuple[Any, int]] = {
     "axis_loadings": ("<f4", 2),
     "tree_starts": ("<i8", 2),
     "tree_weights": ("<f8", 1),
+    "member_weights": ("<f8", 1),
+    "member_rows": ("<i8", 1),
 }
 
 # A local linear forest's further arrays, which follow the others.
@@ -39,50 +45,56 @@ STORED_ARRAYS: dict[str, tuple[Any, int]] = {
     "stored_weights": ("<f4", 1),
 }
 
+_ALL_ARRAYS = ARRAYS | STORED_ARRAYS
 
-def arrays_of(estimator: str) -> dict[str, tuple[Any, int]]:
-    return ARRAYS | STORED_ARRAYS if SPECS[estimator].stores_rows else ARRAYS
+
+def array_types(names: Collection[str]) -> dict[str, tuple[Any, int]]:
+    """Those of the format's arrays that a model has, in the order of the checksum."""
+    return {name: kind for name, kind in _ALL_ARRAYS.items() if name in names}
 
 
 def take_apart(forest: Forest) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    options = forest.spec.values(forest.options)
+    if isinstance(weights := forest.options.class_weight, dict):  # JSON's keys are texts
+        options["class_weight"] = {
+            class_name(key): each for key, each in by_class(weights, forest.target.classes).items()
+        }
     header = {
         "relative": forest.spec.name,
-        "options": forest.spec.values(forest.options),
+        "options": options,
         "schema": asdict(forest.schema),
         "target": dict(vars(forest.target)),
         "provenance": asdict(forest.provenance),
     }
-    encoder, packed = forest.encoder, forest.packed
-    arrays = (
-        encoder.sources,
-        encoder.levels,
-        encoder.centres,
-        encoder.scales,
-        *packed.trees,
-        *packed.axes,
-        *packed[2:4],
-    )
-    return header, dict(zip(arrays_of(forest.spec.name), (*arrays, *(forest.shared.rows or ())), strict=True))
+    encoder, packed, shared = forest.encoder, forest.packed, forest.shared
+    arrays = [encoder.sources, encoder.levels, encoder.centres, encoder.scales, *packed.trees, *packed.axes]
+    arrays += [packed.starts, packed.weights, shared.member_weights, shared.member_rows, *(shared.rows or ())]
+    return header, dict(zip(_ALL_ARRAYS, arrays, strict=False))
 
 
 def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
     return {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
 
 
-def _schema(stored: dict[str, Any]) -> Schema:
-    columns = [Column(**_with_tuples(column | {"kind": Kind(column["kind"])})) for column in stored["columns"]]
-    return Schema(**_with_tuples(stored | {"columns": columns, "task": Task(stored["task"])}))
+def _column(stored: dict[str, Any]) -> Column:
+    return Column(**_with_tuples(stored | {"kind": Kind(stored["kind"]), "spelling": Spelling.of(stored["spelling"])}))
 
 
 def put_together(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Forest:
-    spec = SPECS[header["relative"]]
-    options, ordered = spec.make_options(header["options"]), [arrays[name] for name in arrays_of(spec.name)]
+    spec, schema, ordered = SPECS[header["relative"]], header["schema"], [arrays[name] for name in ARRAYS]
+    options = spec.make_options(header["options"])
+    target = TARGETS[spec.task].restore(options, **_with_tuples(header["target"]))
+    if isinstance(options.class_weight, dict):
+        options = replace(options, class_weight=by_class(options.class_weight, target.classes))
+    rows = StoredRows(*(arrays[name] for name in STORED_ARRAYS)) if spec.stores_rows else None
     return Forest(
         options,
-        _schema(header["schema"]),
-        TARGETS[spec.task].restore(options, **_with_tuples(header["target"])),
+        Schema(
+            **_with_tuples(schema | {"columns": list(map(_column, schema["columns"])), "task": Task(schema["task"])})
+        ),
+        target,
         Encoder(*ordered[:4]),
         make_packed(Tree(*ordered[4:9]), Axes(*ordered[9:11]), *ordered[11:13]),
         Provenance(**{key: int(count) for key, count in header["provenance"].items()}),
-        SharedParts(StoredRows(*ordered[13:]) if spec.stores_rows else None),
+        SharedParts(arrays["member_weights"], arrays["member_rows"], rows),
     )

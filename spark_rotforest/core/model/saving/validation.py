@@ -29,7 +29,10 @@ def validate(forest: Forest, thresholds: list[float] | None) -> None:
     require(tuple(starts[-1]) == (len(trees.splits), len(trees.leaf_values), len(axes.columns)), "the trees' ends")
     require(starts[-2, 2] < starts[-1, 2] and forest.provenance.n_grown >= forest.n_members, "the members")
     require(len(trees.leaf_starts) == len(trees.splits) + 2 * len(weights), "the number of leaves")
-    require(forest.provenance.rows_per_tree > 0, "the number of rows")
+    member_weights, member_rows = forest.shared.member_weights, forest.shared.member_rows
+    require(len(member_weights) == len(member_rows) == forest.n_members, "the number of members")
+    require(((member_weights > 0) & (member_weights <= 1)).all(), "the members' weights")
+    require(member_rows.min() > 0 and forest.provenance.largest_batch > 0, "the number of rows")
     require(len(trees.leaf_weights) == len(trees.splits) + len(weights), "the number of leaf weights")
     require(((trees.leaf_weights > 0) & (trees.leaf_weights <= 1)).all(), "the leaves' weights")
     require(len(trees.leaf_outputs) == len(trees.leaf_values), "the number of leaf entries")
@@ -41,9 +44,13 @@ def validate(forest: Forest, thresholds: list[float] | None) -> None:
 def _validate_inputs(forest: Forest) -> None:
     encoder = forest.encoder
     for column in forest.schema.columns:
+        spelling = column.spelling
+        texts = (column.name, *column.levels, *column.exact_levels, *column.slot_names, *spelling.missing)
+        require(all(type(text) is str for text in texts), "a column's names")
         require(
-            all(type(text) is str for text in (column.name, *column.levels, *column.slot_names)), "a column's names"
+            spelling.decimal in (None, ".", ",") and spelling.day_first in (None, True, False), "a column's spelling"
         )
+        require(type(spelling.first_year or 0) is int, "a column's first year")
         require(len(column.slot_names) in (0, column.length), "a column's slot names")
         require(
             type(column.length) is int and (column.length == 1 or (column.length > 0 and column.kind == Kind.VECTOR)),

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-MISSING = ("NA", "N/A", "n/a", "na", "#N/A", "?", "NaN", "nan", "null", "NULL", r"\N")
+MISSING = ("NA", "N/A", "n/a", "na", "#N/A", "?", "NaN", "nan", "null", "NULL", r"\N", "<NA>", "NaT")
 
 
 class Shape(Enum):
@@ -70,7 +70,9 @@ _PATTERNS = {
 
 def shapes_of(texts: pa.Array) -> np.ndarray:
     """The value of each clean text's Shape."""
-    shapes, open_indices = np.full(len(texts), Shape.WORD.value), np.arange(len(texts))
+    may_match = pc.match_substring_regex(texts, r"\d|inf|true|false", ignore_case=True)  # spares words the patterns
+    shapes, open_indices = np.full(len(texts), Shape.WORD.value), pc.indices_nonzero(may_match).to_numpy()
+    texts = texts.filter(may_match)
     for shape, pattern in _PATTERNS.items():
         if len(open_indices):
             matches = pc.match_substring_regex(texts, f"^({pattern})$", ignore_case=True)
@@ -78,6 +80,22 @@ def shapes_of(texts: pa.Array) -> np.ndarray:
             shapes[open_indices[mask]] = shape.value
             texts, open_indices = texts.filter(pc.invert(matches)), open_indices[~mask]
     return shapes
+
+
+def examples_of(texts: pa.Array, shapes: np.ndarray) -> dict[Shape, str]:
+    """The first text of each shape."""
+    return {
+        Shape(value): texts[first].as_py() for value, first in zip(*np.unique(shapes, return_index=True), strict=True)
+    }
+
+
+def is_text(data_type: pa.DataType) -> bool:
+    return data_type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def fold(text: str) -> str:
+    """The normal form, shared by texts that differ only in case, spacing or how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def clean(texts: pa.Array) -> pa.Array:
@@ -90,6 +108,8 @@ def clean(texts: pa.Array) -> pa.Array:
 
 def without(texts: pa.Array, missing: Sequence[str]) -> pa.Array:
     """With null for every spelling of a missing cell."""
+    if not missing:
+        return texts
     is_missing = pc.is_in(texts, pa.array(missing, texts.type))
     return pc.if_else(is_missing, None, texts) if is_missing.true_count else texts
 

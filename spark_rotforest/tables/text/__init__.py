@@ -1,1 +1,0 @@
-"""What the texts in a column spell."""
