@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.options.declaration import refuse_unknown
+from spark_rotforest.core.text.shapes import fold
 from spark_rotforest.ml.driver.columns import fields_of, named
 from spark_rotforest.ml.executor.slots import CLASSES
 from spark_rotforest.ml.platform import compat
@@ -64,7 +65,15 @@ class RotationForestEvaluator(
 
         def slot(name: str) -> Column:
             """A label that training never saw takes one more slot, whose probability is zero."""
-            position = F.array_position(listed, named(name).cast(guess.dataType))
+            value = named(name).cast(guess.dataType)
+            position = F.array_position(listed, value)
+            if isinstance(classes[0], str) and len(set(map(fold, classes))) == len(classes):
+                position = F.array_position(
+                    F.transform(listed, lambda each: F.lower(F.trim(each))), F.lower(F.trim(value))
+                )
+            position = F.coalesce(
+                position, F.raise_error(f"Column {name!r} is null in some rows. Fill in or drop those.")
+            )
             return F.when(position == 0, len(classes)).otherwise(position - 1).cast("double")
 
         padded = array_to_vector(F.concat(vector_to_array(named(chances.name)), F.array(F.lit(0.0))))

@@ -30,7 +30,7 @@ from spark_rotforest.core.targets.base import check_thresholds_fit
 from spark_rotforest.core.training.fitting import FitRequest, fit_forest
 from spark_rotforest.core.training.limits import check_width
 from spark_rotforest.core.training.online import join, next_request
-from spark_rotforest.sklearn.labels import read_batch, read_outcomes
+from spark_rotforest.sklearn.labels import read_outcomes
 from spark_rotforest.sklearn.tables import read_features, read_training_features
 
 
@@ -112,8 +112,8 @@ class BaseForest(BaseEstimator):
             table, schema = read_training_features(X, self)
             check_width(schema.n_features)
             schema = replace(schema, task=self._spec.task)
-        batch, schema = read_batch(table, schema, y, weights, request.options, bool(previous))
-        return fit_forest(batch, schema, request, n_threads)
+        labels, weights, schema = read_outcomes(table, schema, y, weights, bool(previous))
+        return fit_forest(request.make_batch(table, labels, weights), schema, request, n_threads)
 
     def _scores(self, X: Any) -> np.ndarray:
         return self._fitted().predict(self._read(X), self._n_threads())

@@ -9,10 +9,10 @@ from joblib import Parallel, delayed, effective_n_jobs
 from spark_rotforest.analysis.comparison import runner
 from spark_rotforest.analysis.comparison.protocol import Problem, Protocol, run_fold
 from spark_rotforest.analysis.comparison.report import Comparison
+from spark_rotforest.core.data.batch import make_batch
 from spark_rotforest.core.model.saving.folders import LocalFolder
-from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.sklearn.estimators import RotationForestClassifier
-from spark_rotforest.sklearn.labels import read_batch
+from spark_rotforest.sklearn.labels import read_outcomes
 from spark_rotforest.sklearn.tables import read_training_features
 
 
@@ -31,10 +31,9 @@ def compare(
 
     def problems() -> Iterator[tuple[str, Problem]]:
         for name, (X, y) in tables.items():
-            yield (
-                str(name),
-                Problem(*read_batch(*read_training_features(X, RotationForestClassifier()), y, None, Options(), False)),
-            )
+            table, schema = read_training_features(X, RotationForestClassifier())
+            labels, _, schema = read_outcomes(table, schema, y, None, False)
+            yield str(name), Problem(make_batch(table, labels, None), schema)
 
     def run(problem: Problem, settings: Protocol, numbers: Sequence[int]) -> list[dict[str, Any]]:
         return Parallel(n_jobs, max_nbytes=None)(delayed(run_fold)(problem, settings, number) for number in numbers)

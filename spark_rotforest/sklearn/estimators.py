@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score
 
 from spark_rotforest.core.model import specs
 from spark_rotforest.core.model.forest import Forest
@@ -62,6 +63,11 @@ class _Classifier(_Probabilistic):
             table, lambda x, rows: np.copyto(best[rows], best_classes(forest.score(x), thresholds)), self._n_threads()
         )
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. Labels are matched to the classes as `evaluate` matches them."""
+        guesses, labels = self.predict(X), self.forest_.target.respelt(read_classes(y, "y"))
+        return accuracy_score(np.array(labels.classes)[labels.indices], guesses, sample_weight=sample_weight)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         with np.errstate(divide="ignore"):

@@ -23,22 +23,29 @@ def as_frame(X: Any, schema: Schema | None = None) -> Any:
     if (isinstance(X, Mapping) and not sparse.issparse(X)) or _is_record(X):
         cells = _as_dict(X)
         vectors = {column.name for column in schema.columns if column.kind == Kind.VECTOR} if schema else ()
-        has_columns = all(np.ndim(value) > (name in vectors) for name, value in cells.items())
+        has_columns = all(
+            isinstance(value, Mapping) or np.ndim(value) > (name in vectors) for name, value in cells.items()
+        )
         if has_columns:
             return pd.DataFrame({name: list(value) if name in vectors else value for name, value in cells.items()})
         return pd.DataFrame([cells])
-    if isinstance(X, list | tuple) and X and (isinstance(X[0], Mapping) or _is_record(X[0])):
+    if isinstance(X, list | tuple) and X and (isinstance(X[0], Mapping | pd.Series) or _is_record(X[0])):
         return pd.DataFrame(list(map(_as_dict, X)))
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        return pd.DataFrame(X)
     is_foreign = hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns") and not isinstance(X, pd.DataFrame)
     return pa.table(X) if is_foreign else X
 
 
 def _is_record(row: Any) -> bool:
-    return isinstance(row, tuple) and hasattr(row, "asDict")  # Spark's Row
+    """Spark's Row, or a named tuple."""
+    return isinstance(row, tuple) and (hasattr(row, "asDict") or hasattr(row, "_fields"))
 
 
 def _as_dict(row: Any) -> dict[Any, Any]:
-    return row.asDict() if _is_record(row) else dict(row)
+    if hasattr(row, "asDict"):
+        return row.asDict()
+    return dict(zip(row._fields, row, strict=True)) if _is_record(row) else dict(row)
 
 
 def names_of(X: Any) -> list[str] | None:

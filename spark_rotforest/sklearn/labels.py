@@ -9,7 +9,7 @@ import pyarrow as pa
 from scipy import sparse
 from sklearn.utils import check_consistent_length, column_or_1d
 
-from spark_rotforest.core.data.batch import Batch, count_bad_weights, make_batch
+from spark_rotforest.core.data.batch import count_bad_weights
 from spark_rotforest.core.data.labels import (
     Labels,
     check_classes,
@@ -20,23 +20,14 @@ from spark_rotforest.core.data.labels import (
 from spark_rotforest.core.data.schema import Schema, require_columns
 from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.options.declaration import Options
-from spark_rotforest.core.preprocessing.weights import weigh_classes
 from spark_rotforest.core.targets import TARGETS
 from spark_rotforest.sklearn.frames import as_frame, columns_of, from_pandas, names_of, with_nan_for_gaps
-
-
-def read_batch(
-    table: Table, schema: Schema, y: Any, sample_weight: Any, options: Options, is_fitted: bool
-) -> tuple[Batch, Schema]:
-    """The labelled rows; and the schema, with the labels' names unless it `is_fitted` and has them."""
-    labels, weights, schema = read_outcomes(table, schema, y, sample_weight, is_fitted)
-    return make_batch(table, labels, weigh_classes(labels, weights, options)), schema
 
 
 def read_outcomes(
     table: Table, schema: Schema, y: Any, sample_weight: Any, is_fitted: bool
 ) -> tuple[Labels, np.ndarray | None, Schema]:
+    """The labels and weights; and the schema, with the labels' names unless it `is_fitted` and has them."""
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     if TARGETS[schema.task].is_exclusive:

@@ -71,7 +71,7 @@ class Parser:
                     rows = pa.array(np.arange(n_rows, n_rows + len(batch)))
                     whole = pa.record_batch([*batch.columns, *same, rows], [*self.names, *kinds, ROW])
                     unwanted = [row for *piece, row in self.left_out if piece == [key[FILE], key[BLOCK]]]
-                    yield whole.filter(pc.not_equal(rows, unwanted[0])) if unwanted else whole
+                    yield whole.filter(~np.isin(rows, unwanted)) if unwanted else whole
                     n_rows += len(batch)
 
     @staticmethod
@@ -98,7 +98,8 @@ class Parser:
                 pending = pending[whole:]
                 yield table
             elif lines is None or len(pending) > _LONGEST_QUOTE:
-                opened = decoder.place(pending.count("\n", 0, pending.rfind(f'{self.header.delimiter}"') + 1))
+                start = max(pending.rfind(f'{before}"') for before in (self.header.delimiter, "\n"))
+                opened = decoder.place(pending.count("\n", 0, start + 1))
                 raise InputError(
                     f'{opened}: a quote (") near here is never closed. Close it, or add --quotes text to keep it.'
                 )

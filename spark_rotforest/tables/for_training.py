@@ -12,10 +12,11 @@ from pyspark.sql import types as T
 from spark_rotforest.core.data.schema import Column, Kind, Task, quote_all
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.preprocessing.inference import frame_kind, likeliest_kind
+from spark_rotforest.core.preprocessing.profiles import number_readings
 from spark_rotforest.core.preprocessing.row_ids import numbers_the_rows
 from spark_rotforest.core.targets import TARGETS
 from spark_rotforest.core.text.parsing import Spelling
-from spark_rotforest.core.text.shapes import MISSING, fold, plain_numbers
+from spark_rotforest.core.text.shapes import MISSING, NUMBERS, Shape, fold, shapes_of
 from spark_rotforest.ml.driver.columns import SPELLING, kind_of, named
 from spark_rotforest.tables.conversion import Reading, convert, without_markers_in
 from spark_rotforest.tables.formats import TEXT_FORMATS
@@ -107,7 +108,7 @@ def prepare_for_training(table: InputTable, options: ReadOptions, roles: Roles, 
     frame = without_markers_in(convert(table, outputs), outcomes, options.missing)
     frame = frame.select([_with_spelling(each, spellings[each.name]) for each in frame.schema])
     # The strings of a typed file are read as a DataFrame's are, unless the file declares them nominal.
-    settled = categorical | set(filter(table.is_string, features) if is_text or table.format == "arff" else ())
+    settled = categorical | set(table.nominal) | set(filter(table.is_string, features) if is_text else ())
     is_category = {
         each.name: each.name in categorical or kind_of(each.dataType) == Kind.CATEGORY for each in frame.schema
     }
@@ -151,9 +152,14 @@ def _reason_to_leave_out(table: InputTable, name: str, kind: Kind | None, survey
         return "empty"
     if kind == Kind.CATEGORY and frame_kind(profile) == Kind.CATEGORY and profile.is_identifier(survey.n_rows):
         return "an identifier: nearly every row has its own text (--categorical keeps it)"
-    if kind == Kind.NUMBER and len(profile.texts) and (sample := plain_numbers(profile.texts)) is not None:
-        cells = np.repeat(sample.to_numpy(), profile.sample.counts.clip(max=100).astype(int))
-        if numbers_the_rows(name, survey.n_rows, profile.lowest, profile.highest, cells):
+    if kind == Kind.NUMBER and len(profile.texts) and profile.is_all(NUMBERS):
+        # Beside plain whole numbers, a doubtful mark sets off thousands.
+        has_points = Shape.WHOLE in profile.examples and Shape.POINT_OR_THOUSANDS in profile.examples
+        numbers = number_readings(profile.texts, shapes_of(profile.texts))[int(has_points)]
+        lowest, highest = (numbers.min(), numbers.max()) if has_points else (profile.lowest, profile.highest)
+        if numbers_the_rows(
+            name, survey.n_rows, lowest, highest, np.repeat(numbers, profile.sample.counts.clip(max=100).astype(int))
+        ):
             return "only a number for each row, which could give the label away (--include keeps it)"
     return None
 
@@ -166,7 +172,7 @@ def _merged_classes(table: InputTable, survey: Survey, label: Column) -> tuple[s
     for _, text in sorted(zip(profile.sample.counts, profile.texts.to_pylist(), strict=True), reverse=True):
         spellings.setdefault(fold(text), []).append(text)
     merged = [f"{quote_all(others)} as {first!r}" for first, *others in spellings.values() if others]
-    if not merged or len(spellings) > _MOST_MERGED_CLASSES:
+    if not merged or not 1 < len(spellings) <= _MOST_MERGED_CLASSES:
         return ()
     table.notes.append(f"In {label.name!r}, read {'; '.join(merged)}. Name it in --categorical to keep them apart.")
     return tuple(first for first, *_ in spellings.values())

@@ -3,8 +3,7 @@
 import codecs
 import json
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 from urllib.parse import unquote
@@ -53,6 +52,7 @@ class InputTable:
     paths: Sequence[HadoopPath]
     parser: Parser | None = None
     unnamed: list[str] = field(default_factory=list)
+    nominal: list[str] = field(default_factory=list)  # the columns that the file declares to be categories
     notes: list[str] = field(default_factory=list)  # what the user should know of how it was read
 
     @property
@@ -116,25 +116,23 @@ def _read_parquet(source: Source) -> InputTable:
     """Spark has no timestamps in nanoseconds, which pandas 2 writes, but it can read them as whole numbers."""
     file = HadoopPath(source.spark, unquote(source.files[0]))
     footer = file.tail(int.from_bytes(file.tail(8)[:4], "little") + 8)
-    with suppress(pa.ArrowException, OSError):  # Spark's own reader then says what is wrong with the file
-        schema = pq.ParquetFile(pa.BufferReader(b"PAR1" + footer)).schema
-        types = {
-            column.path: json.loads(column.logical_type.to_json()) for column in map(schema.column, range(len(schema)))
-        }
-        if nanos := {
-            name: each
-            for name, each in types.items()
-            if each["Type"] == "Timestamp" and each["timeUnit"] == "nanoseconds"
-        }:
-            source.spark.conf.set(_NANOS_AS_LONG, True)
-            table = _read_typed(source)
-            times = {
-                name: _from_nanos(name, each["isAdjustedToUTC"]) for name, each in nanos.items() if name in table.fields
-            }
-            table.frame = table.frame.withColumns(times)
-            table.fields = {each.name: each for each in table.frame.schema if each.name in table.fields}
-            return table
-    return _read_typed(source)
+    try:
+        metadata = pq.ParquetFile(pa.BufferReader(b"PAR1" + footer))
+    except (pa.ArrowException, OSError):  # Spark's own reader says what is wrong with the file
+        return _read_typed(source)
+    types = {column.path: json.loads(column.logical_type.to_json()) for column in metadata.schema}
+    nanos = {
+        name: each for name, each in types.items() if each["Type"] == "Timestamp" and each["timeUnit"] == "nanoseconds"
+    }
+    if nanos:
+        source.spark.conf.set(_NANOS_AS_LONG, True)
+    table = _read_typed(source)
+    if times := {
+        name: _from_nanos(name, each["isAdjustedToUTC"]) for name, each in nanos.items() if name in table.fields
+    }:
+        table.frame = table.frame.withColumns(times)
+        table.fields = {each.name: each for each in table.frame.schema if each.name in table.fields}
+    return replace(table, nominal=[each.name for each in metadata.schema_arrow if pa.types.is_dictionary(each.type)])
 
 
 def _from_nanos(name: str, is_instant: bool) -> Column:
@@ -270,7 +268,7 @@ def _read_arff(source: Source, encoding: str) -> InputTable:
     whole = pa.concat_tables(tables)
     cells = zip(*(column.to_pylist() for column in whole.columns), strict=True)
     frame = source.spark.createDataFrame(list(cells), from_arrow_schema(whole.schema))
-    return _as_table(source, frame, _one_origin(source.name))
+    return replace(_as_table(source, frame, _one_origin(source.name)), nominal=frame.columns)
 
 
 def _parse_arff(lines: list[bytes], file: str, encoding: str) -> pa.Table:

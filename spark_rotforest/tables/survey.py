@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
+import numpy as np
 import pyarrow as pa
 
 from spark_rotforest.core.data.schema import Kind
@@ -16,7 +17,7 @@ from spark_rotforest.core.text.shapes import Shape
 from spark_rotforest.tables.conversion import with_remedy
 from spark_rotforest.tables.origin import BLOCK, FILE, ROW, file_name
 from spark_rotforest.tables.reading import InputTable
-from spark_rotforest.tables.totals import FileEnd, is_total
+from spark_rotforest.tables.totals import MOST_FOOT_ROWS, FileEnd, foot_rows
 
 
 @dataclass
@@ -62,11 +63,15 @@ def take_survey(table: InputTable, missing: Mapping[str, Sequence[str]], drops_t
         return survey
     if table.parser.skipped is not None:
         log.warning(f"leaving out {table.parser.skipped.value:,} ragged row(s)")
-    totals = [
-        (file, *end.position) for file, end in survey.ends.items() if drops_totals and is_total(end, survey.profiles)
-    ]
-    for file, _, _ in totals:
-        table.notes.append(f"Left out the last row of {file_name(file)}, which holds the totals of its columns.")
+    feet = {file: foot_rows(end, survey.profiles) for file, end in survey.ends.items() if drops_totals}
+    for file, rows in (each for each in feet.items() if each[1]):
+        which = (
+            f"{len(rows)} rows of {file_name(file)}, which hold"
+            if rows[1:]
+            else f"row of {file_name(file)}, which holds"
+        )
+        table.notes.append(f"Left out the last {which} the totals of its columns.")
+    totals = [(file, *position) for file, rows in feet.items() for position in rows]
     table.parser = replace(table.parser, left_out=frozenset(totals))
     return _run(table, missing) if totals else survey
 
@@ -85,9 +90,9 @@ def _survey_batches(
     survey = Survey(dict.fromkeys(missing, Profile()))
     for batch in (batch for batch in batches if len(batch)):
         profiles = {name: profile_quickly(batch[name], markers) for name, markers in missing.items()}
-        (last,) = batch.select([*missing, FILE, BLOCK, ROW])[-1:].to_pylist()
-        file, position = last.pop(FILE), (last.pop(BLOCK), last.pop(ROW))
-        end = FileEnd(position, last, len(batch), {name: profile.sums for name, profile in profiles.items()})
+        last = batch[-MOST_FOOT_ROWS:].select([*missing, FILE, BLOCK, ROW]).to_pylist()
+        file, rows = last[0][FILE], {(row[BLOCK], row[ROW]): [row[name] for name in missing] for row in last}
+        end = FileEnd(rows, len(batch), np.array([profile.sums for profile in profiles.values()]))
         files = {(name, shape): file for name, profile in profiles.items() for shape in (*profile.examples, None)}
         survey.add(Survey(profiles, len(batch), files, {file: end}))
     yield pa.record_batch({"survey": [pickle.dumps(survey)]})

@@ -1,4 +1,4 @@
-"""Telling a spreadsheet's last row of totals from a row of data."""
+"""Telling the totals and averages at the foot of a spreadsheet from rows of data."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -9,33 +9,35 @@ import pyarrow as pa
 from spark_rotforest.core.preprocessing.profiles import Profile, number_readings
 from spark_rotforest.core.text.shapes import clean, shapes_of
 
+MOST_FOOT_ROWS = 3
+
+Position = tuple[int, int]  # a row's BLOCK and ROW
+
 
 class FileEnd(NamedTuple):
-    """The last of some of a file's rows, with their number and each column's sums."""
+    """The last few of some of a file's rows; and the number of them all, with each column's sums."""
 
-    position: tuple[int, int]  # its BLOCK and ROW
-    cells: dict[str, str | None]
+    rows: dict[Position, list[str | None]]
     n_rows: int
-    sums: dict[str, np.ndarray]
+    sums: np.ndarray  # (columns, readings)
 
     def merge(self, other: "FileEnd") -> "FileEnd":
-        last = max(self, other, key=lambda each: each.position)
-        sums = {name: total + other.sums[name] for name, total in self.sums.items()}
-        return last._replace(n_rows=self.n_rows + other.n_rows, sums=sums)
+        rows = dict(sorted((self.rows | other.rows).items())[-MOST_FOOT_ROWS:])
+        return FileEnd(rows, self.n_rows + other.n_rows, self.sums + other.sums)
 
 
-def is_total(end: FileEnd, profiles: Mapping[str, Profile]) -> bool:
-    """Whether each number in the last row is its column's sum or mean, beyond what chance would explain."""
-    texts = clean(pa.array([text or "" for text in end.cells.values()], pa.string()))
-    readings, n_telling = number_readings(texts, shapes_of(texts)).T, 0
-    for name, values in zip(end.cells, readings, strict=True):
-        if np.isnan(values).all():
-            continue
-        others = end.sums[name] - values
-        if (is_sum := np.isclose(values, others, rtol=1e-3)).any():
-            # Small whole numbers of both signs can add up to one of them by chance.
-            size = abs(values[is_sum][0])
-            n_telling += bool(size % 1 or size > (2 if profiles[name].lowest >= 0 else 100))
-        elif not np.isclose(values, others / max(end.n_rows - 1, 1), rtol=1e-2).any():
-            return False
-    return end.n_rows > 3 and n_telling >= (1 if np.isnan(readings).all(axis=1).any() else 2)
+def foot_rows(end: FileEnd, profiles: Mapping[str, Profile]) -> list[Position]:
+    """The last rows, if each of their numbers is its column's sum or mean, beyond what chance would explain."""
+    texts = (clean(pa.array([text or "" for text in row], pa.string())) for row in end.rows.values())
+    readings = np.array([number_readings(row, shapes_of(row)).T for row in texts])
+    # Small whole numbers can add up to one of them by chance, above all if they have both signs.
+    least = np.array([[2 if profile.lowest >= 0 else 100] for profile in profiles.values()])
+    for count in range(min(len(readings), end.n_rows - 3), 0, -1):
+        foot = readings[-count:]
+        sums, is_empty = end.sums - np.nansum(foot, axis=0), np.isnan(foot).all(axis=2)
+        is_sum, is_mean = np.isclose(foot, sums, rtol=1e-3), np.isclose(foot, sums / (end.n_rows - count), rtol=1e-2)
+        n_telling = (is_sum & ((foot % 1 != 0) | (np.abs(foot) > least))).any(axis=2).sum()
+        is_summary = ((is_sum | is_mean).any(axis=2) | is_empty).all() and not is_empty.all(axis=1).any()
+        if is_summary and n_telling >= (1 if is_empty.any() else 2):
+            return list(end.rows)[-count:]
+    return []

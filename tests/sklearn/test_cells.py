@@ -163,16 +163,23 @@ def test_names_that_are_not_strings_are_matched():
 
 
 @pytest.mark.parametrize(
-    ("name", "cells"), [("id", range(1, 241)), ("CustomerID", range(7, 7000, 7)), ("n", range(240))]
+    ("name", "cells"),
+    [
+        ("id", range(1, 241)),
+        ("CustomerID", range(7, 7000, 7)),
+        ("n", range(240)),
+        ("customerid", range(9, 9000, 9)),
+        ("order_no", range(5, 90_000, 99)),
+    ],
 )
 def test_a_row_number_draws_a_warning(name, cells):
     with pytest.warns(DataWarning, match=f"'{name}' seems only to number"):
         fit(X.assign(**{name: cells[:240]}), y)
 
 
-@pytest.mark.parametrize("name", ["year", "week_number", "price"])
+@pytest.mark.parametrize("name", ["year", "week_number", "amountpaid", "num_words", "price_index"])
 def test_a_time_or_an_amount_draws_none(name):
-    assert fit(X.assign(**{name: np.arange(240) * (37 if name == "price" else 1)}), y).n_features_in_ == 7
+    assert fit(X.assign(**{name: np.arange(240) * (1 if name[0] in "yw" else 7)}), y).n_features_in_ == 7
 
 
 def test_a_table_without_variation_gives_the_priors_with_a_warning():
@@ -195,3 +202,32 @@ def test_two_labels_are_scored_by_auc():
     values = blobs()[0]
     model = RotationForestMultiLabelClassifier(10, random_state=0)
     assert cross_val_score(model, values, values[:, :2] > 0, scoring="roc_auc", error_score="raise").min() > 0.9
+
+
+def test_labels_in_another_case_are_the_same_classes():
+    model, shouted = fit(X, y), y.mask(X.member, y.str.upper())
+    assert model.score(X, shouted) == model.evaluate(X, shouted, explain=False).metrics["accuracy"] == model.score(X, y)
+    assert model.partial_fit(X, shouted).classes_.tolist() == ["no", "yes"]
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda table: table.to_records(index=False),
+        lambda table: table.to_dict(),
+        lambda table: list(table.itertuples()),
+        lambda table: [row for _, row in table.iterrows()],
+        lambda table: [row | {"age": str(row["age"])} if row["member"] else row for row in table.to_dict("records")],
+    ],
+)
+def test_other_named_rows_are_matched_by_name(convert):
+    table = X[["age", "income", "member"]]
+    model = fit(table, y)
+    np.testing.assert_array_equal(model.predict_proba(convert(table.iloc[:, ::-1])), model.predict_proba(table))
+
+
+def test_permuted_number_names_are_matched():
+    values, labels = blobs()
+    table = pd.DataFrame(values).iloc[:, ::-1]
+    model = fit(table, labels)
+    np.testing.assert_array_equal(model.predict_proba(pd.DataFrame(values)), model.predict_proba(table))

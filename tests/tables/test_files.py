@@ -123,10 +123,10 @@ def test_skipped_files_are_named_and_a_delta_table_is_not_read_as_parquet(rotfor
 
 
 def test_a_row_number_totals_and_label_spellings_change_nothing(rotforest):
-    table = TABLE.assign(id=range(1, 241), churn=y.mask(X.age < 30, y.str.title()))
-    totals = f"{X.age.sum()},{X.income.sum():.2f},,,,,,Total\n"
-    said = rotforest(TRAIN, write("in.csv", table.to_csv(index=False) + totals))
-    for words in ("--include keeps it", "last row of", "'No' as 'no'", "240 rows", "2 classes"):
+    table = TABLE.assign(id=[f"{row:,}" for row in range(901, 1141)], churn=y.mask(X.age < 30, y.str.title()))
+    totals = f"{X.age.sum()},{X.income.sum():.2f},,,,,,Total\n{X.age.mean():.1f},,,,,,,Mean\n"
+    said = rotforest(TRAIN, write("in.csv", table.to_csv(index=False) + totals), "--decimal", ".")
+    for words in ("--include keeps it", "last 2 rows of", "'No' as 'no'", "240 rows", "2 classes"):
         assert words in said
     np.testing.assert_array_equal(load("model").predict_proba(X), LOCAL.predict_proba(X))
     rotforest("evaluate --input in.csv --model model --metrics-only --json out.json")
@@ -134,9 +134,15 @@ def test_a_row_number_totals_and_label_spellings_change_nothing(rotforest):
 
 
 def test_a_typed_row_number_is_left_out_unless_included_and_a_week_is_kept(rotforest):
-    TABLE[["churn"]].assign(id=range(240), row=range(240), week=range(240)).to_parquet("in.parquet")
+    TABLE[["churn"]].assign(
+        id=range(240), row=range(240), week=range(240), code=pd.Categorical(["1.1", "2.5"] * 120)
+    ).to_parquet("in.parquet")
     rotforest(TRAIN, "in.parquet", "--include", "row")
-    assert list(load("model").feature_names_in_) == ["row", "week"]
+    assert [(each["name"], each["kind"]) for each in load("model").describe().columns] == [
+        ("row", "number"),
+        ("week", "number"),
+        ("code", "category"),
+    ]
 
 
 def test_orc_and_a_catalog_table(rotforest, spark, tmp_path):

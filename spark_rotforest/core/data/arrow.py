@@ -113,7 +113,7 @@ def _checked(array: pa.Array, column: Column) -> pa.Array:
     except UnclearTextError as error:
         raise InputError(
             f"Column {column.name!r} is read as a {column.kind}, but {error}. "
-            "Mend it, make it null if it marks a gap, or convert the column yourself."
+            "Mend it, or make it null if it marks a gap. If the column holds codes, fit again with it as a category."
         ) from None
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from spark_rotforest.core.text.shapes import MISSING
+from spark_rotforest.core.text.shapes import MISSING, plain_numbers
 
 _GAP_TYPES = ("NAType", "NaTType", "datetime64", "timedelta64")  # by name, so that pandas need not be imported
 
@@ -29,8 +29,10 @@ def to_arrow(cells: Iterable[Any]) -> pa.Array:
     try:
         return pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
-        has_words = any(isinstance(cell, str) and not is_gap(cell) for cell in cells)
-        return pa.array([cell if has_words and isinstance(cell, str) else _plain(cell) for cell in cells])
+        words = [cell for cell in cells if isinstance(cell, str) and not is_gap(cell)]
+        if words and plain_numbers(pa.array(words)) is not None:  # numbers, some of which came as text
+            return pa.array([None if is_gap(cell) else str(cell) for cell in cells])
+        return pa.array([cell if words and isinstance(cell, str) else _plain(cell) for cell in cells])
 
 
 def _plain(cell: Any) -> Any:

@@ -87,6 +87,10 @@ class Target(ABC):
         assert labels.values is not None
         return labels.values
 
+    def respelt(self, labels: Labels) -> Labels:
+        """The labels, in which a class that is only spelt otherwise has this target's spelling."""
+        return labels
+
     def carried(self, values: Any) -> np.ndarray:
         """(labels, rows): where a PCA chooses its rows by the labels that they carry; otherwise no labels."""
         return np.empty((0, 0), bool)

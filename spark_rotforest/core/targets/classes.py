@@ -13,6 +13,7 @@ from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.summary import Summary
 from spark_rotforest.core.targets.base import NamedTarget, Ratio, Target, Thresholds
+from spark_rotforest.core.text.levels import LevelMatcher
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,13 @@ class ClassTarget(NamedTarget):
         truth = np.zeros((len(labels.indices), self.n_outputs + 1))
         truth[np.arange(len(truth)), self._known_indices(labels.classes)[labels.indices]] = 1
         return truth[:, :-1]
+
+    def respelt(self, labels: Labels) -> Labels:
+        if {type(label) for label in (*self.classes[:1], *labels.classes)} != {str}:
+            return labels
+        matched = LevelMatcher(self.classes).match(pa.array(labels.classes, pa.large_string())).to_pylist()
+        classes, indices = np.unique(np.array(matched, object), return_inverse=True)
+        return Labels(classes.tolist(), indices[labels.indices])
 
     def encode(self, labels: Labels) -> tuple[np.ndarray, np.ndarray | None]:
         return self.indices(labels.classes)[labels.indices], None

@@ -8,14 +8,17 @@ from itertools import takewhile
 
 import numpy as np
 
-from spark_rotforest.core.data.batch import Batch
+from spark_rotforest.core.data.batch import Batch, make_batch
+from spark_rotforest.core.data.labels import Labels
 from spark_rotforest.core.data.rows import RowMetadata
 from spark_rotforest.core.data.schema import Schema
+from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.errors import log
 from spark_rotforest.core.model.forest import Forest, Provenance, SharedParts
 from spark_rotforest.core.model.packed_trees import pack
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.summary import summarise
+from spark_rotforest.core.preprocessing.weights import weigh_classes
 from spark_rotforest.core.rotation.bases import rotations_from_moments
 from spark_rotforest.core.targets.base import Target
 from spark_rotforest.core.training.plan import Grown, Plan
@@ -32,6 +35,10 @@ class FitRequest:
     earlier: Target | None = None  # of the forest that they will join
     full_batch: int = 1  # with fewer rows than this, fewer members grow
     started: float = field(default_factory=time.time)  # the time limit counts from here, on every machine
+
+    def make_batch(self, table: Table, labels: Labels, weights: np.ndarray | None) -> Batch:
+        labels = self.earlier.respelt(labels) if self.earlier and self.options.match_levels else labels
+        return make_batch(table, labels, weigh_classes(labels, weights, self.options))
 
     def numbers_for(self, n_rows: int) -> range:
         return self.numbers[: -(-len(self.numbers) * n_rows // self.full_batch)]

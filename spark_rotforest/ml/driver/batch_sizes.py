@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -18,8 +18,8 @@ _UNBOUNDED_VERSIONS = ("3.", "4.0.")
 _setting_lock = threading.RLock()  # fits of a parallel search share the session's setting
 
 
-def _is_wide(spark: SparkSession, schema: Schema) -> bool:
-    return 8 * schema.n_features * 10_000 > _BATCH_BYTES and spark.version.startswith(_UNBOUNDED_VERSIONS)
+def _is_wide(spark: SparkSession, row_bytes: int) -> bool:
+    return row_bytes * 10_000 > _BATCH_BYTES and spark.version.startswith(_UNBOUNDED_VERSIONS)
 
 
 def _batch_rows(spark: SparkSession) -> int:
@@ -28,20 +28,24 @@ def _batch_rows(spark: SparkSession) -> int:
 
 
 @contextmanager
-def bounded_batches(frame: DataFrame, schema: Schema) -> Iterator[None]:
-    """For the jobs that read the frame meanwhile."""
-    spark = frame.sparkSession
+def batches_of(spark: SparkSession, row_bytes: int) -> Iterator[None]:
+    """Bound the batches of the jobs that run meanwhile, whose rows are this large."""
     with ExitStack() as stack:
-        if _is_wide(spark, schema):
+        if _is_wide(spark, row_bytes):
             stack.enter_context(_setting_lock)
             stack.enter_context(sessions.keeping_settings(spark, [BATCH_ROWS]))
-            n_rows = max(_BATCH_BYTES // largest_row_bytes(frame, schema), 1)
-            spark.conf.set(BATCH_ROWS, min(n_rows, _batch_rows(spark)))
+            spark.conf.set(BATCH_ROWS, min(max(_BATCH_BYTES // row_bytes, 1), _batch_rows(spark)))
         yield
+
+
+def bounded_batches(frame: DataFrame, schema: Schema) -> AbstractContextManager[None]:
+    """For the jobs that read the frame's features."""
+    spark = frame.sparkSession
+    return batches_of(spark, largest_row_bytes(frame, schema) if _is_wide(spark, 8 * schema.n_features) else 0)
 
 
 def warn_of_large_batches(spark: SparkSession, schema: Schema) -> None:
     """A transformed frame is computed later, under whatever setting there is by then."""
-    if _is_wide(spark, schema) and 8 * schema.n_features * _batch_rows(spark) > 4 * _BATCH_BYTES:
+    if _is_wide(spark, 8 * schema.n_features) and 8 * schema.n_features * _batch_rows(spark) > 4 * _BATCH_BYTES:
         n_rows = max(_BATCH_BYTES // (8 * schema.n_features), 1)
         warn(f"Spark {spark.version} can run out of memory on dense rows this wide. Set {BATCH_ROWS} to {n_rows}.")

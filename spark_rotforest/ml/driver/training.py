@@ -23,7 +23,7 @@ from spark_rotforest.core.training.fitting import FitRequest, build_forest
 from spark_rotforest.core.training.limits import check_width
 from spark_rotforest.core.training.plan import Grown, Plan
 from spark_rotforest.core.training.planning import make_plan
-from spark_rotforest.ml.driver.batch_sizes import bounded_batches
+from spark_rotforest.ml.driver.batch_sizes import batches_of, bounded_batches
 from spark_rotforest.ml.driver.columns import select_labelled
 from spark_rotforest.ml.executor import tasks
 from spark_rotforest.ml.platform import compat, sessions
@@ -51,7 +51,7 @@ def train(
                 tasks.take_snapshot,
                 schema=read_as,
                 undecided=undecided,
-                options=request.options,
+                request=request,
                 token=uuid.uuid4().hex,
             )
             rows, report = _snapshot(selected, take, snapshots)
@@ -130,7 +130,8 @@ def _grow(
         n_tasks, "task"
     )
     rotation_bytes = sum(array.nbytes for axes in (solved or {}).values() for array in axes)
-    with broadcast(rows.sparkSession, (plan, request, solved), rotation_bytes) as shared:
+    spark, row_bytes = rows.sparkSession, 4 * plan.encoder.width  # a chunk holds at least one whole row
+    with broadcast(spark, (plan, request, solved), rotation_bytes) as shared, batches_of(spark, row_bytes):
         grow = partial(tasks.grow_members, shared=shared, addresses=addresses, fingerprint=fingerprint)
         chunks = routed.mapInArrow(grow, tasks.OBJECTS)
         items = list(unpack_objects(_fetch(chunks, len(numbers) * plan.largest_member_bytes)))

@@ -26,14 +26,12 @@ from spark_rotforest.core.data.rows import EncodedRows
 from spark_rotforest.core.data.schema import Kind, Schema
 from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.errors import InputError
-from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.inference import profile_frame_column
 from spark_rotforest.core.preprocessing.profiles import Profile
 from spark_rotforest.core.preprocessing.summary import Summary, summarise
-from spark_rotforest.core.preprocessing.weights import weigh_classes
 from spark_rotforest.core.targets import TARGETS
 from spark_rotforest.core.text.shapes import is_text
-from spark_rotforest.core.training.fitting import grow_in_time
+from spark_rotforest.core.training.fitting import FitRequest, grow_in_time
 from spark_rotforest.core.training.plan import Grown, Plan
 from spark_rotforest.core.training.sampling import SamplingKeys
 from spark_rotforest.ml.transport.chunks import CHUNK_BYTES, from_chunks, pack_object, to_chunks, unpack_objects
@@ -119,7 +117,7 @@ Piece = tuple[int, Batch] | PartitionReport
 
 
 def take_snapshot(
-    batches: Batches, schema: Schema, undecided: Sequence[int], options: Options, token: str
+    batches: Batches, schema: Schema, undecided: Sequence[int], request: FitRequest, token: str
 ) -> Iterator[pa.RecordBatch]:
     """Step 1: pass the rows on as hashed batches, then a report with their summary.
 
@@ -134,8 +132,7 @@ def take_snapshot(
             yield PartitionReport(
                 profiles={at: profile_frame_column(arrow[at], schema.columns[at]) for at in undecided}
             )
-            table, labels, weights = rows
-            yield arrow["partition"][0].as_py(), make_batch(table, labels, weigh_classes(labels, weights, options))
+            yield arrow["partition"][0].as_py(), request.make_batch(*rows)
 
     return _snapshot_of(pieces(), schema)
 
