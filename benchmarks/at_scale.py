@@ -76,7 +76,7 @@ def rows(data: Path, folder: Path) -> None:
     with cluster(2, folder) as spark:
         for n_files in (4, 40):
             frame = spark.read.parquet(*files[:n_files])
-            model, steps = staged_fit(spark, frame, numTrees=10)
+            model, steps = staged_fit(spark, frame, numTrees=10, tune=False)
             sizes = {"Rows": f"{n_files * _FILE_ROWS:,}", "A tree": f"{model.forest.provenance.rows_per_tree:,}"}
             scoring = {"Score all, s": timed(partial(accuracy, model, frame), most_runs=1)[0]}
             outcome = {
@@ -91,7 +91,7 @@ def executors(data: Path, folder: Path) -> None:
     files, results = write_table(folder, 1), []
     for n_executors in (1, 2):
         with cluster(n_executors, folder) as spark:
-            runs = [staged_fit(spark, spark.read.parquet(*files), numTrees=20)[1] for _ in range(3)]
+            runs = [staged_fit(spark, spark.read.parquet(*files), numTrees=20, tune=False)[1] for _ in range(3)]
             results.append({"Executors": n_executors} | min(runs, key=lambda steps: steps["Grow, s"]))
     show(results)
 
@@ -99,7 +99,9 @@ def executors(data: Path, folder: Path) -> None:
 def big_model(data: Path, folder: Path) -> None:
     with cluster(2, folder) as spark:
         noise = spark.read.parquet(*write_table(folder, 1, n_columns=3, separation=0))
-        fit, model = timed(partial(RotationForestClassifier(numTrees=110).fit, noise), most_runs=1)
+        fit, model = timed(
+            partial(RotationForestClassifier(numTrees=110, tune=False, leafSmoothing=0).fit, noise), most_runs=1
+        )
         save = timed(partial(model.save, str(folder / "model")), most_runs=1)[0]
         load, loaded = timed(partial(RotationForestClassificationModel.load, str(folder / "model")), most_runs=1)
         score, scored = timed(loaded.transform(noise.limit(50_000).repartition(4)).collect, most_runs=1)
@@ -113,7 +115,8 @@ def growth(data: Path, folder: Path) -> None:
 
     def seconds(n_rows: int = 50_000, n_columns: int = 30, n_trees: int = 10) -> float:
         return timed(
-            partial(LocalForest(n_trees, random_state=0).fit, *synthetic(n_rows, 1, n_columns)[:2]), patience=3
+            partial(LocalForest(n_trees, tune=False, random_state=0).fit, *synthetic(n_rows, 1, n_columns)[:2]),
+            patience=3,
         )[0]
 
     base, larger = seconds(), {"rows": {"n_rows": 500_000}, "columns": {"n_columns": 300}, "trees": {"n_trees": 100}}

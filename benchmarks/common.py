@@ -16,6 +16,8 @@ import pyarrow.parquet as pq
 from scipy.stats import gmean
 from sklearn.datasets import make_classification
 
+UNTUNED: dict[str, Any] = {"tune": False, "level_statistics": 0}  # for comparisons tree for tree
+
 
 class Split(NamedTuple):
     X: Any

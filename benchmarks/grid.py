@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from aeon.classification.sklearn import RotationForestClassifier as AeonForest
-from common import accuracy, cached_vectors, show, start_spark, timed, with_peak
+from common import UNTUNED, accuracy, cached_vectors, show, start_spark, timed, with_peak
 from on_spark import SparkXGBClassifier
 from pyspark.ml.classification import RandomForestClassifier as MllibForest
 from raw_columns import mixed
@@ -84,7 +84,7 @@ def _local_row(model: Any, X: Any, y: Any, peer: Any, peer_X: Any, folder: Path)
 def local_shapes(data: Path, folder: Path) -> None:
     rows = []
     for name, n_trees, X, y in shapes():
-        model, plain = RotationForestClassifier(n_trees, random_state=0), X
+        model, plain = RotationForestClassifier(n_trees, random_state=0, **UNTUNED), X
         if isinstance(X, pd.DataFrame):  # the peers get it encoded, for nothing
             plain = model.fit(X, y).forest_.encode(model._read(X))
         row = _local_row(model, X, y, RandomForestClassifier(n_trees), plain, folder)
@@ -108,7 +108,7 @@ def spark_shapes(data: Path, folder: Path) -> None:
     spark, rows = start_spark(), []
     for index, (name, n_trees, X, y) in enumerate(shapes()):
         frame, columns = _spark_frame(spark, X, y, folder / f"table{index}")
-        ours = spark_rotforest.RotationForestClassifier(numTrees=n_trees, **columns)
+        ours = spark_rotforest.RotationForestClassifier(numTrees=n_trees, tune=False, levelStatistics=0, **columns)
         peers = {
             "MLlib": MllibForest(numTrees=n_trees, maxDepth=10),
             "xgboost": SparkXGBClassifier(n_estimators=n_trees, verbose=False),
@@ -143,6 +143,7 @@ def estimators(data: Path, folder: Path) -> None:
         for n_rows in (200, 100_000):
             (X, y), head = _problem(spec, n_rows), {"Estimator": Local.__name__, "Rows": f"{n_rows:,}"}
             model = Local(1, n_rounds=10) if spec == "booster" else Local(10)
+            model.set_params(**(untuned := {"tune": False} if "tune" in model.get_params() else {}))
             peer = (
                 RandomForestRegressor(10, max_features=1 / 3)
                 if "Regressor" in Local.__name__
@@ -152,7 +153,7 @@ def estimators(data: Path, folder: Path) -> None:
             frame = _spark_frame(spark, X.join(y), np.zeros(n_rows), folder / f"{spec}{n_rows}")[0]
             labels = {"labelCols": list(y)} if y.shape[1] > 1 else {"labelCol": "y0"}
             size = {"numTrees": 1, "numRounds": 10} if spec == "booster" else {"numTrees": 10}
-            stage = getattr(spark_rotforest, Local.__name__)(featuresCols=list(X), **labels, **size)
+            stage = getattr(spark_rotforest, Local.__name__)(featuresCols=list(X), **labels, **size, **untuned)
             spark_rows.append(head | _spark_row(stage, frame, str(folder / "stage")))
     spark.stop()
     show(local_rows)

@@ -21,13 +21,14 @@ from xgboost import XGBClassifier
 from spark_rotforest.analysis.inspection.impurity import node_values
 from spark_rotforest.sklearn import RotationForestClassifier
 
-MODELS = {"ours": RotationForestClassifier, "aeon": AeonForest, "forest": RandomForestClassifier}
+Untuned = partial(RotationForestClassifier, tune=False)
+MODELS = {"ours": Untuned, "aeon": AeonForest, "forest": RandomForestClassifier}
 
 _FIRST_FIT = """
 import time, numpy as np
 from spark_rotforest.sklearn import RotationForestClassifier
 X = np.random.default_rng(0).normal(size=({n_rows}, 30))
-model, y = RotationForestClassifier(10, random_state=0), X[:, :5].sum(axis=1) > X[:, 5] * X[:, 6]
+model, y = RotationForestClassifier(10, tune=False, random_state=0), X[:, :5].sum(axis=1) > X[:, 5] * X[:, 6]
 for work in (lambda: model.fit(X, y), lambda: model.predict(X)):
     for _ in range(4):
         start = time.perf_counter()
@@ -92,7 +93,7 @@ def one_row(data: Path, folder: Path) -> None:
     rows = []
     for name, split in large_sets(data):
         times = []
-        for make in (RotationForestClassifier, RandomForestClassifier):
+        for make in (Untuned, RandomForestClassifier):
             model = make(100, random_state=0).fit(split.X[:5000], split.y[:5000])
             times.append(
                 np.median([timed(partial(model.predict_proba, row[None]), 1)[0] for row in split.X_test[:100]])
@@ -104,11 +105,11 @@ def one_row(data: Path, folder: Path) -> None:
 def threads_and_memory(data: Path, folder: Path) -> None:
     rows = []
     for name, (X, y, X_test, _) in large_sets(data):
-        models = [RotationForestClassifier(100, random_state=0, n_jobs=n_jobs) for n_jobs in (1, 2)]
+        models = [Untuned(100, random_state=0, n_jobs=n_jobs) for n_jobs in (1, 2)]
         (one, two), row = (timed(partial(model.fit, X, y), patience=4)[0] for model in models), {"Data": name}
         row["Fit, two threads vs one"] = one / two
         row["Scoring"] = np.divide(*(timed(partial(model.predict, X_test))[0] for model in models))
-        peak, model = with_peak(partial(RotationForestClassifier(10, random_state=0).fit, X, y))
+        peak, model = with_peak(partial(Untuned(10, random_state=0).fit, X, y))
         row["Peak beyond the model, MB"] = (peak - model.forest_.n_bytes) / 1e6
         rows.append(row | {"Share of the allowance": (peak - model.forest_.n_bytes) / (8 * X.size + 32 * len(X))})
     show(with_means(rows))
@@ -151,9 +152,7 @@ def avx2(data: Path, folder: Path) -> None:
 def cycles(data: Path, folder: Path) -> None:
     hertz, rows = 1e6 * float(re.search(r"MHz\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text())[1]), []
     for name, (X, y, _, _) in large_sets(data):
-        (few, _), (many, model) = (
-            timed(partial(RotationForestClassifier(n, random_state=0).fit, X, y)) for n in (2, 12)
-        )
+        (few, _), (many, model) = (timed(partial(Untuned(n, random_state=0).fit, X, y)) for n in (2, 12))
         trees = list(map(model.forest_.tree, range(12)))
         depth = np.mean([node_values(tree, range(1))[1][: len(tree.splits)].sum() for tree in trees])
         cost = (many - few) / 10 * hertz / (X.size * depth)
@@ -167,7 +166,7 @@ def chart(data: Path, folder: Path) -> None:
     split, axes = synthetic(30_000, 30_000, seed=13), Figure(figsize=(7.2, 4), layout="constrained").subplots()
     RotationForestClassifier(1).fit(split.X[:200], split.y[:200])
     curves = {
-        "spark_rotforest": (RotationForestClassifier, (3, 10, 30, 100)),
+        "spark_rotforest": (Untuned, (3, 10, 30, 100)),
         "aeon's rotation forest": (AeonForest, (3, 10, 30)),
         "scikit-learn's random forest": (RandomForestClassifier, (3, 10, 30, 100)),
         "XGBoost": (partial(XGBClassifier, n_jobs=1), (10, 30, 100, 300, 1000)),

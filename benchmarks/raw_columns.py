@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import cached_vectors, read_split, show, start_spark, timed
+from common import UNTUNED, cached_vectors, read_split, show, start_spark, timed
 
 import spark_rotforest
 from spark_rotforest.sklearn import RotationForestClassifier
@@ -23,12 +23,16 @@ def mixed(n_rows: int = 200_000) -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def local_times(X: pd.DataFrame | np.ndarray, y: np.ndarray) -> np.ndarray:
-    fit, model = timed(partial(RotationForestClassifier(10, random_state=0).fit, X, y))
+    fit, model = timed(partial(RotationForestClassifier(10, random_state=0, **UNTUNED).fit, X, y))
     return np.array([fit, timed(partial(model.predict_proba, X))[0]])
 
 
 def spark_times(frame, **params) -> np.ndarray:
-    fit, model = timed(partial(spark_rotforest.RotationForestClassifier(numTrees=10, **params).fit, frame))
+    fit, model = timed(
+        partial(
+            spark_rotforest.RotationForestClassifier(numTrees=10, tune=False, levelStatistics=0, **params).fit, frame
+        )
+    )
     return np.array([fit, timed(lambda: model.transform(frame).selectExpr("sum(prediction)").first())[0]])
 
 
@@ -36,7 +40,7 @@ def raw_columns(data: Path, folder: Path) -> None:
     tables = {"mixed synthetic": mixed(), "nycflights13": read_split(data / "large/nycflights13.parquet")[:2]}
     spark, rows = start_spark(), []
     for name, (X, y) in tables.items():
-        model = RotationForestClassifier(1).fit(X, y)
+        model = RotationForestClassifier(1, **UNTUNED).fit(X, y)
         encoded = model.forest_.encoder.encode(model._read(X))
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             X.assign(label=y).to_parquet(Path(scratch, "raw.parquet"), index=False, row_group_size=25_000)

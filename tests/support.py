@@ -25,6 +25,10 @@ def fit(X, y, sample_weight=None, **options):
     return RotationForestClassifier(**{"n_estimators": 5, "random_state": 0, **options}).fit(X, y, sample_weight)
 
 
+def fit_untuned(X, y, sample_weight=None, **options):
+    return fit(X, y, sample_weight, tune=False, **options)
+
+
 def vector_frame(spark, X, y, **others):
     from pyspark.ml.linalg import Vectors
 
@@ -39,6 +43,10 @@ def probabilities(scored):
 # A value for each option that must change a fit, in the estimators that have it.
 CHANGED_OPTIONS = {
     "n_estimators": 3,
+    "tune": False,
+    "holdout": 0.4,
+    "original_axes": True,
+    "level_statistics": 2,
     "rotation": ["pca", "random"],
     "n_features_per_subset": 2,
     "n_feature_subsets": 2,
@@ -71,7 +79,13 @@ CHANGED_OPTIONS = {
 
 def changed_together(spec, left_out="n_feature_subsets"):
     """As many changed options as go together, and give the same forest on any number of workers."""
-    changed = CHANGED_OPTIONS | {"time_limit": 1e6, "trees_per_update": 2, "max_trees": 4, "min_info_gain": 0.01}
+    changed = CHANGED_OPTIONS | {
+        "time_limit": 1e6,
+        "tune": True,
+        "trees_per_update": 2,
+        "max_trees": 4,
+        "min_info_gain": 0.01,
+    }
     return {o.name: changed[o.name] for o in spec.options if o.name in changed and o.name != left_out}
 
 
@@ -79,7 +93,8 @@ def as_arguments(options):
     arguments = []
     for option in (option for option in OPTIONS if option.name in options):
         value = options[option.name]
-        arguments += [flag_of(option), *map(str, [] if value is True else np.atleast_1d(value))]
+        flag = flag_of(option).replace("--", "--no-") if value is False else flag_of(option)
+        arguments += [flag, *map(str, [] if isinstance(value, bool) else np.atleast_1d(value))]
     return arguments
 
 
@@ -130,3 +145,12 @@ def assert_close(found, expected, path=""):
         assert math.isclose(found, expected, rel_tol=1e-6, abs_tol=1e-6), (path, found, expected)
     else:
         assert found == expected, path
+
+
+def id_table(n_rows, seed=0):
+    """Categories of many levels, of which only the first two together say anything of the label."""
+    random = np.random.default_rng(seed)
+    shop, item, visitor = (random.integers(n_levels, size=n_rows) for n_levels in (24, 24, n_rows // 2))
+    table = pd.DataFrame({"shop": shop, "item": item, "visitor": visitor}).astype(str)
+    label = ((shop + item) % 2 == 1) ^ (random.uniform(size=n_rows) < 0.05)
+    return table.assign(noise=random.normal(size=n_rows)), label

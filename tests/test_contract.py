@@ -84,14 +84,14 @@ def test_the_commands_give_the_local_model(case, rotforest):
     Local, options, X, y = set_up(case)
     X.join(y).to_csv("in.csv", index=False)
     flags = [*as_arguments(options), *["--local-linear"] * (case == "local_linear")]
-    flags += ["--holdout=0"] * (case not in ("regressor", "multilabel"))
     said = rotforest("train --input in.csv --model model --label", *y, *flags)
     assert (
         ("holds 150 training rows" in said)
         == ("holds 150" in rotforest("describe --model model"))
         == (case == "local_linear")
     )
-    assert ("Held-out" in said) == (f"Chose --task {Local._spec.task}" in said) == (case in ("regressor", "multilabel"))
+    assert "Held-out" in said
+    assert (f"Chose --task {Local._spec.task}" in said) == (case in ("regressor", "multilabel"))
     rotforest("predict --input in.csv --model model --output out.parquet")
     if case in ("regressor", "multilabel"):
         rotforest("evaluate --input in.csv --model model --json out.json --metrics-only")
@@ -120,15 +120,17 @@ def test_every_option_takes_effect(Local):
     def scores_with(**options):
         return scores(Local(**{"n_estimators": 4, "random_state": 0, **options}).fit(X, y.squeeze()), X_new)
 
-    names, plain = {option.name for option in Local._spec.options}, scores_with()
+    names = {option.name for option in Local._spec.options}
+    fixed = {"original_axes": False} if "tune" in names else {}
+    plain = scores_with(**fixed)
     assert names - set(CHANGED_OPTIONS) <= {
         "trees_per_update",
         "max_trees",
         "max_response",
         "match_levels",
     }  # tested on their own
-    for name in names & set(CHANGED_OPTIONS):
-        assert np.abs(scores_with(**{name: CHANGED_OPTIONS[name]}) - plain).max() > 0.01, name
+    for name in names & set(CHANGED_OPTIONS) - (set() if fixed else {"holdout"}):  # which then only measures
+        assert np.abs(scores_with(**fixed | {name: CHANGED_OPTIONS[name]}) - plain).max() > 0.01, name
 
 
 @each_estimator

@@ -54,7 +54,6 @@ COMMANDS = {
             _CATEGORICAL,
             _INCLUDE,
             Setting("weight", "A column of row weights.", metavar="COL"),
-            Setting("holdout", "Share of rows that a side fit is tested on; 0 skips it.", float, "X", 0.2),
             Setting("overwrite", "Replace a model that exists.", bool, default=False),
             *OPTION_SETTINGS,
             *SPARK_SETTINGS,

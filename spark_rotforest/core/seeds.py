@@ -14,6 +14,7 @@ class Purpose(IntEnum):
     GROWTH = 2
     ROWS = 3
     BASIS = 4
+    HOLDOUT = 5
 
 
 def children(seeds: np.ndarray | np.uint64, numbers: ArrayLike) -> np.ndarray:

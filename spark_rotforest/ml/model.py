@@ -27,6 +27,7 @@ from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.errors import InputError, NoRowsError
 from spark_rotforest.core.model.description import Description, describe
 from spark_rotforest.core.model.forest import Forest
+from spark_rotforest.core.model.validation import Validation
 from spark_rotforest.core.preprocessing.audit import report_levels
 from spark_rotforest.core.training.online import join, next_request
 from spark_rotforest.ml.driver.columns import fields_of, resolve
@@ -87,6 +88,11 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
     def featureNames(self) -> list[str]:
         """The columns in training, or the slots of its one vector."""
         return inputs_of(self.forest).names
+
+    @property
+    def validation(self) -> Validation:
+        """The fit's own metrics on held-out rows, as a dict. If there are none it is empty, and prints the reason."""
+        return self.forest.shared.validation
 
     def evaluate(self, dataset: DataFrame, *, explain: bool = True) -> Evaluation:
         """Metrics on these rows; with `explain`, also importances, partial dependence and diversity.
@@ -199,7 +205,7 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
             schema, cells = self.forest.schema.as_vector(self.getFeaturesCol()), [value]
         if isinstance(value, Row):  # collect() gives instants in this machine's zone, without saying so
             cells = [cell.astimezone() if isinstance(cell, datetime) else cell for cell in cells]
-        report_levels(table := read_table([to_arrow([cell]) for cell in cells], schema), schema, self.forest.encoder)
+        report_levels(table := read_table([to_arrow([cell]) for cell in cells], schema), schema)
         return table
 
 

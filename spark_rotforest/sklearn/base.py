@@ -24,12 +24,14 @@ from spark_rotforest.core.model.forest import Forest
 from spark_rotforest.core.model.saving.files import check_destination, save_forest
 from spark_rotforest.core.model.saving.folders import LocalFolder
 from spark_rotforest.core.model.specs import EstimatorSpec
+from spark_rotforest.core.model.validation import Validation
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.audit import report_levels
 from spark_rotforest.core.targets.base import check_thresholds_fit
-from spark_rotforest.core.training.fitting import FitRequest, fit_forest
+from spark_rotforest.core.training.fitting import fit_forest
 from spark_rotforest.core.training.limits import check_width
 from spark_rotforest.core.training.online import join, next_request
+from spark_rotforest.core.training.request import FitRequest
 from spark_rotforest.sklearn.labels import read_outcomes
 from spark_rotforest.sklearn.tables import read_features, read_training_features
 
@@ -39,15 +41,17 @@ class BaseForest(BaseEstimator):
     _spec: ClassVar[EstimatorSpec]
 
     n_estimators: int = field(default=100, kw_only=False)
+    holdout: float | None = None
     rotation: str | list[str] = "pca"
-    n_features_per_subset: int = 3
+    original_axes: bool | None = None
+    n_features_per_subset: int | None = None
     n_feature_subsets: int | None = None
     sample_fraction: float = 0.75
     subspace_fraction: float = 1.0
     max_features: str | int | float | None = None
     max_depth: int | None = None
-    min_samples_leaf: int = 1
-    min_samples_split: int = 2
+    min_samples_leaf: int | None = None
+    min_samples_split: int | None = None
     min_weight_fraction_leaf: float = 0.0
     min_info_gain: float = 0.0
     max_leaf_nodes: int | None = None
@@ -70,6 +74,11 @@ class BaseForest(BaseEstimator):
     def feature_importances_(self) -> np.ndarray:
         """Impurity importance for each column of X, carried back through the rotations. It sums to 1."""
         return impurity_importances(self._fitted())
+
+    @property
+    def validation_(self) -> Validation:
+        """The fit's own metrics on held-out rows, as a dict. If there are none it is empty, and prints the reason."""
+        return self._fitted().shared.validation
 
     def evaluate(self, X: Any, y: Any, sample_weight: Any = None, *, explain: bool = True) -> Evaluation:
         """Metrics on these rows; with `explain`, also importances, partial dependence and diversity."""
@@ -147,7 +156,7 @@ class BaseForest(BaseEstimator):
 
     def _read(self, X: Any) -> Table:
         forest = self._fitted()
-        report_levels(table := read_features(X, forest.schema, self), forest.schema, forest.encoder)
+        report_levels(table := read_features(X, forest.schema, self), forest.schema)
         return table
 
     def _n_threads(self) -> int:
@@ -159,6 +168,12 @@ class BaseForest(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Tuned:
+    tune: bool = True
+    level_statistics: int = 16
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

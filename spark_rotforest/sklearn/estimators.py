@@ -21,7 +21,7 @@ from spark_rotforest.core.targets.classes import best_classes
 from spark_rotforest.core.targets.label_sets import carried_labels
 from spark_rotforest.core.targets.numbers import NumberTarget
 from spark_rotforest.core.training.online import declare_classes
-from spark_rotforest.sklearn.base import Bagged, BaseForest, OnlineForest
+from spark_rotforest.sklearn.base import Bagged, BaseForest, OnlineForest, Tuned
 from spark_rotforest.sklearn.labels import plain_classes, read_classes, read_outcomes
 
 
@@ -82,7 +82,7 @@ class _Classifier(_Probabilistic):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class RotationForestClassifier(Bagged, _Classifier):
+class RotationForestClassifier(Tuned, Bagged, _Classifier):
     """Rotation Forest (Rodríguez, Kuncheva and Alonso, 2006).
 
     Every tree grows on all rows, after its own PCA of small random subsets of the columns. The options are listed
@@ -94,7 +94,7 @@ class RotationForestClassifier(Bagged, _Classifier):
 
     _spec = specs.CLASSIFIER
 
-    leaf_smoothing: float = 6.0
+    leaf_smoothing: float | None = None
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -112,7 +112,7 @@ class RotationBoostClassifier(_Classifier):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class RotationForestMultiLabelClassifier(Bagged, _Probabilistic):
+class RotationForestMultiLabelClassifier(Tuned, Bagged, _Probabilistic):
     """Rotation Forest for rows with any number of labels. y is a matrix of 0 and 1, or a list of each row's labels.
 
     `predict` and `predict_proba` have a column for each of `classes_`.
@@ -157,13 +157,12 @@ class _Regressor(RegressorMixin, BaseForest):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class RotationForestRegressor(Bagged, _Regressor, OnlineForest):
+class RotationForestRegressor(Tuned, Bagged, _Regressor, OnlineForest):
     """Rotation Forest of squared-error trees, for one target or several."""
 
     _spec = specs.REGRESSOR
 
-    min_samples_split: int = 6
-    leaf_smoothing: float = 2.0
+    leaf_smoothing: float | None = None
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean of the trees; with `return_std`, also their standard deviation."""
@@ -179,7 +178,7 @@ class LocalLinearForestRegressor(Bagged, _Regressor):
 
     _spec = specs.LOCAL_LINEAR
 
-    min_samples_leaf: int = 5
+    min_samples_leaf: int | None = 5
     ridge_penalty: float = 0.01
     max_stored_rows: int = 100_000
 

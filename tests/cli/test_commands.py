@@ -48,12 +48,10 @@ def test_train_and_predict_match_the_local_estimator(rotforest, extension, read)
 
 def test_the_holdout_is_unseen_and_the_model_sees_every_row(rotforest):
     TABLE.assign(kind=np.random.default_rng(0).integers(2, size=300)).to_csv("in.csv", index=False)
-    accuracy, n_test, n_fit = re.search(
-        r"accuracy: ([\d.]+)% .* on (\d+) rows.* on (\d+) others", rotforest(TRAIN, "--holdout=0.3")
-    ).groups()
+    accuracy, n_held = re.search(r"accuracy: ([\d.]+)% .* on (\d+) rows", rotforest(TRAIN, "--holdout=0.3")).groups()
     assert 35 < float(accuracy) < 65
-    assert int(n_test) + int(n_fit) == load("model").forest_.provenance.n_rows == 300
-    assert 65 < int(n_test) < 115
+    assert load("model").forest_.provenance.rows_per_tree == 300
+    assert 65 < int(n_held) == load("model").validation_["n_rows"] < 115
 
 
 @pytest.mark.parametrize("as_flags", [True, False])
@@ -62,7 +60,7 @@ def test_every_option_arrives_by_flag_and_by_file(rotforest, tmp_path, as_flags)
     settings = [(option_setting(option), options[option.name]) for option in OPTIONS if option.name in options]
     (tmp_path / "job.toml").write_text("".join(f"{each.name} = {json.dumps(value)}\n" for each, value in settings))
     more = as_arguments(options) if as_flags else ["--config", "job.toml"]
-    rotforest(TRAIN.replace(" --num-trees 5", ""), *more)
+    rotforest(TRAIN.replace(" --num-trees 5", "").replace(" --holdout 0", ""), *more)
     assert load("model").forest_.options == fit(X, y, **options).forest_.options
 
 

@@ -40,7 +40,7 @@ def test_lists_of_labels(rotforest):
     X[["age", "member"]].assign(y=tags).to_json("in.jsonl", orient="records", lines=True)
     said = rotforest("train --input in.jsonl --label y --model model --num-trees 4")
     assert "Chose --task multilabel" in said
-    assert "Micro-F1: 1.000" in said or "Micro-F1: 0.9" in said
+    assert "micro-F1: 1.000" in said or "micro-F1: 0.9" in said
     rotforest("predict --input in.jsonl --model model --output out.csv")
     assert (pd.read_csv("out.csv").prediction_old == (X.age > 50)).all()
 

@@ -43,7 +43,9 @@ spark = SparkSession.builder.getOrCreate()
 values = np.random.default_rng(0).normal(size=(60_000, 4))
 pd.DataFrame(values[:, :3]).add_prefix("x").assign(label=values.sum(axis=1) > 0).to_parquet(folder / "in.parquet")
 frame = spark.read.parquet(str(folder / "in.parquet")).repartition(4, "x0")
-estimator = RotationForestClassifier(featuresCols=frame.columns[:3], numTrees=10, maxRowsPerTree=25_000)
+estimator = RotationForestClassifier(
+    featuresCols=frame.columns[:3], numTrees=10, maxRowsPerTree=25_000, minInstancesPerNode=1, leafSmoothing=0
+)
 calm = estimator.fit(frame)
 expected = sorted(calm.transform(frame).select("x0", "probability").collect())
 

@@ -10,7 +10,7 @@ from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.evaluation import MulticlassClassificationEvaluator
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 from pyspark.sql import functions as F
-from support import assert_close, blobs, fit, probabilities, raw_table, vector_frame
+from support import assert_close, blobs, fit, id_table, probabilities, raw_table, vector_frame
 
 import spark_rotforest.sklearn as local
 from spark_rotforest import (
@@ -24,6 +24,7 @@ from spark_rotforest import (
 from spark_rotforest.core.data.schema import matrix_schema
 from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.learners import members
+from spark_rotforest.core.training import holdout
 from spark_rotforest.ml.driver import batch_sizes, training
 from spark_rotforest.ml.platform.sessions import keeping_settings
 from spark_rotforest.ml.transport import shipping
@@ -57,6 +58,20 @@ def test_raw_columns_past_the_row_budget(spark, tmp_path):
     )
     np.testing.assert_array_equal(
         probabilities(model.transform(frame)), fit(table, labels, max_rows_per_tree=100).predict_proba(table)
+    )
+
+
+@pytest.mark.parametrize(("long_rows", "budget"), [(10**5, None), (1000, None), (1000, 2000)])
+def test_level_statistics_and_tuning_do_not_depend_on_the_partitions(spark, monkeypatch, long_rows, budget):
+    monkeypatch.setattr(holdout, "LONG_ROWS", long_rows)  # from which rows are spared
+    table, labels = id_table(6000)
+    frame = spark.createDataFrame(table.assign(label=labels)).repartition(1 if budget else 5)
+    model = RotationForestClassifier(featuresCols=list(table), numTrees=6, maxRowsPerTree=budget).fit(frame)
+    twin = fit(table, labels, n_estimators=6, max_rows_per_tree=budget)
+    assert any(each.sources[1:] for each in twin.forest_.encoder.tables)
+    assert model.validation == twin.validation_ != {}
+    np.testing.assert_array_equal(
+        probabilities(model.transform(spark.createDataFrame(table[:200]))), twin.predict_proba(table[:200])
     )
 
 

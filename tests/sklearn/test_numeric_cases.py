@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.metrics import balanced_accuracy_score
-from support import blobs, fit
+from support import blobs, fit, fit_untuned
 
 from spark_rotforest import InputError, load
 from spark_rotforest.core.data.table import Table
@@ -111,7 +111,7 @@ def test_absence_is_learnt_and_infinity_is_absence():
 
 def test_a_very_deep_tree_saves_and_loads(tmp_path):
     values, labels = np.eye(120), np.arange(120) % 2
-    model = fit(values, labels, n_estimators=1, n_features_per_subset=1, leaf_smoothing=0)
+    model = fit_untuned(values, labels, n_estimators=1, n_features_per_subset=1, leaf_smoothing=0)
     forest = model.forest_
     rotated = naive.rotate(forest, forest.encoder.encode(Table([values])), 0)
     assert max(depth for _, depth, _ in naive.nodes(forest.tree(0), rotated)) > 30

@@ -114,7 +114,7 @@ def test_many_levels_and_identifiers_are_bounded():
         random.uniform(size=30_000) < 0.5, random.integers(10, size=30_000), random.integers(5000, size=30_000)
     )
     table, labels = pd.DataFrame({"level": level.astype(str), "id": np.arange(30_000).astype(str)}), level < 5
-    model = fit(table, labels)
+    model = fit(table, labels, level_statistics=0)
     assert [len(column.levels) for column in model.forest_.schema.columns] == [100, 0]
     assert model.forest_.encoder.width == 100
     assert model.score(table.assign(id="new"), labels) == 1

@@ -16,7 +16,8 @@ from spark_rotforest.core.options.declaration import Options, refuse_unknown
 from spark_rotforest.core.options.domains import whole
 from spark_rotforest.core.seeds import children
 from spark_rotforest.core.targets.classes import best_classes
-from spark_rotforest.core.training.fitting import FitRequest, fit_forest
+from spark_rotforest.core.training.fitting import fit_forest
+from spark_rotforest.core.training.request import FitRequest
 
 OUTSIDE_CHECK = "scikit-learn's forest"
 DIAGRAMMED = ("Rotation Forest, pruned", "Bagging, pruned", "AdaBoost, pruned", "Random forest")
@@ -48,7 +49,9 @@ class Protocol:
 
     def methods(self) -> dict[str, Options]:
         trees, unrotated = self.n_trees, {"rotation": "none"}
-        plain = CLASSIFIER.make_options({"n_estimators": trees, "leaf_smoothing": 0})
+        plain = CLASSIFIER.make_options(
+            {"n_estimators": trees, "leaf_smoothing": 0, "tune": False, "level_statistics": 0}
+        )
         kinds = {
             "Rotation Forest": replace(plain, n_features_per_subset=self.n_features_per_subset),
             "AdaBoost": BOOSTER.make_options({"n_estimators": 1, "n_rounds": trees, "max_depth": None, **unrotated}),

@@ -16,10 +16,10 @@ from spark_rotforest.analysis.inspection.permutation import permutation_importan
 from spark_rotforest.analysis.inspection.residuals import residual_grids
 from spark_rotforest.analysis.inspection.sample import EncodedSample, Sample, draw_sample
 from spark_rotforest.analysis.inspection.staged import StagedPredictions, StagedSums
-from spark_rotforest.analysis.metrics.sums import METRIC_SUMS
-from spark_rotforest.analysis.metrics.tallies import Additive
 from spark_rotforest.core.data.labels import Labels
 from spark_rotforest.core.data.table import Table
+from spark_rotforest.core.metrics.sums import METRIC_SUMS
+from spark_rotforest.core.metrics.tallies import Additive
 from spark_rotforest.core.model.forest import Forest
 from spark_rotforest.core.model.packed_trees import blocks
 from spark_rotforest.core.preprocessing.audit import audit

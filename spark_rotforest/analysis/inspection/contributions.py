@@ -50,7 +50,7 @@ def path_contributions(forest: Forest, table: Table, n_threads: int = 1) -> Cont
     check_additive(forest)
     inputs, outputs, packed = inputs_of(forest), range(forest.target.n_outputs), forest.packed
     step = min(rows_at_once(forest), max(-(-len(table) // n_threads), 1))
-    steps, owners = np.zeros((len(table), len(inputs.names), len(outputs))), inputs.owners[packed.axes.columns]
+    steps, owners = np.zeros((len(table), len(inputs.names), len(outputs))), inputs.of_terms(packed.axes)[0]
     shares = credit(forest)[1]
 
     def explain(start: int) -> np.ndarray:
@@ -63,8 +63,8 @@ def path_contributions(forest: Forest, table: Table, n_threads: int = 1) -> Cont
         return roots
 
     roots = run_all(explain, range(0, max(len(table), 1), step), n_threads)[0]
-    values = forest.target.decode_steps(roots, steps, forest.total_weight)
-    return Contributions(forest.target.decode(roots[None], forest.total_weight)[0], values, inputs.names)
+    values = forest.decode_steps(roots, steps)
+    return Contributions(forest.decode(roots[None], forest.total_weight)[0], values, inputs.names)
 
 
 def top_reasons(

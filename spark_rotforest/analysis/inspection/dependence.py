@@ -25,8 +25,7 @@ def partial_dependence(whole: EncodedSample, importances: np.ndarray, n_threads:
     def curve(at: int) -> dict[str, Any]:
         (donors, values) = _grid(whole, inputs, at)
         column = inputs.columns[at]
-        owned = np.flatnonzero(inputs.owners == at)
-        means = [few.weights @ few.scores(owned, whole.features[donor, owned]) for donor in donors]
+        means = [few.weights @ few.scores(at, whole, donor) for donor in donors]
         kind = Kind.CATEGORY if column.nominal_slots else column.kind
         return {"name": column.name, "kind": str(kind), "values": values, "scores": np.transpose(means)}
 

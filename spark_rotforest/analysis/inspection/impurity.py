@@ -33,7 +33,7 @@ def impurity_importances(forest: Forest) -> np.ndarray:
     """For each input, its share of the fall in impurity. Where no split gains anything, the shares are equal."""
     inputs, (gains, shares) = inputs_of(forest), credit(forest)
     totals = np.bincount(
-        inputs.owners[forest.packed.axes.columns.ravel()], (gains[:, None] * shares).ravel(), len(inputs.names)
+        inputs.of_terms(forest.packed.axes)[0].ravel(), (gains[:, None] * shares).ravel(), len(inputs.names)
     )
     return totals / totals.sum() if totals.any() else np.full(len(totals), 1 / len(totals))
 
@@ -70,8 +70,8 @@ def _axis_gains(forest: Forest) -> np.ndarray:
 
 def _share_out(gains: np.ndarray, forest: Forest) -> np.ndarray:
     inputs = inputs_of(forest)  # a rate for each indicator would be fitted to too few axes
-    columns, width = inputs.owners[forest.packed.axes.columns], len(inputs.names)
-    sizes = np.abs(forest.packed.axes.loadings, dtype=float) + 1e-300
+    (columns, sizes), width = inputs.of_terms(forest.packed.axes), len(inputs.names)
+    sizes += 1e-300
     exposure = np.bincount(columns.ravel(), sizes.ravel(), width) + 1e-300
     rates, gaining = np.ones(width), np.flatnonzero(gains)
 

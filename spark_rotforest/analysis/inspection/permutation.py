@@ -34,8 +34,7 @@ def permutation_importance(whole: EncodedSample, n_threads: int) -> dict[str, An
         return rows.weights @ (scores - rows.sample.truth) ** 2 @ worth
 
     def losses(at: int) -> list[float]:
-        columns = np.flatnonzero(inputs.owners == at)
-        return [loss(rows.scores(columns, rows.features[order[:, None], columns])) for order in orders]
+        return [loss(rows.scores(at, rows, order)) for order in orders]
 
     rises = np.full((len(inputs.names), N_SHUFFLES), np.nan)
     rises[shuffled] = np.array(run_all(losses, shuffled, n_threads)) - loss(rows.scores())

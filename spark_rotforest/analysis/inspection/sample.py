@@ -1,15 +1,17 @@
 """A bounded random sample of labelled rows, which merges across batches and keeps rare classes."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from spark_rotforest.analysis.metrics.sums import true_classes
+from spark_rotforest.analysis.inspection.inputs import inputs_of
 from spark_rotforest.core.data.batch import row_hashes
 from spark_rotforest.core.data.rows import RowMetadata
 from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.kernels.hashing import derive
+from spark_rotforest.core.metrics.sums import true_classes
 from spark_rotforest.core.model.forest import Forest
 from spark_rotforest.core.model.packed_trees import blocks
 from spark_rotforest.core.seeds import children
@@ -88,13 +90,19 @@ class EncodedSample:
         self.forest, self.sample, self.features = forest, sample, forest.encode(Table([sample.cells]))
         self.weights = sample.weights / sample.weights.max() * sample.multiples
         self.weights /= self.weights.sum()
+        self._inputs = inputs_of(forest)
 
-    def scores(self, columns: Any = (), cells: np.ndarray | None = None) -> np.ndarray:
-        """With some encoded columns replaced."""
-        pieces = []
-        for rows in blocks(*self.features.shape):
-            features = self.features[rows].copy()
-            if cells is not None:
-                features[:, columns] = cells[rows] if cells.ndim == 2 else cells
-            pieces.append(self.forest.score(features))
-        return np.concatenate(pieces)
+    def scores(self, at: int | None = None, donor: "EncodedSample | None" = None, donor_rows: Any = None) -> np.ndarray:
+        """With one input's cells taken from some rows of a donor: one for each row, or the same for all."""
+        features = self.features.copy()
+        if donor and at is not None:
+            inputs, encoder = self._inputs, self.forest.encoder
+            owned = np.flatnonzero(inputs.owners[0] == at)
+            features[:, owned] = donor.features[np.reshape(donor_rows, (-1, 1)), owned]
+            for table, (first, end) in zip(encoder.tables, pairwise(encoder.table_starts), strict=True):
+                if table.sources[1:] and at in inputs.owners[:, first]:  # a pair depends on the row's other cell too
+                    cells = self.sample.cells[:, table.sources]
+                    for side in np.flatnonzero(inputs.owners[:, first] == at):
+                        cells[:, side] = donor.sample.cells[donor_rows, table.sources[side]]
+                    features[:, first:end] = table._replace(sources=(0, 1)).look_up(Table([cells]))
+        return np.concatenate([self.forest.score(features[rows]) for rows in blocks(*features.shape)])

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from spark_rotforest.analysis.metrics.sums import true_classes
-from spark_rotforest.analysis.metrics.tallies import Additive, ratio
 from spark_rotforest.core.kernels.agreement import add_agreements
 from spark_rotforest.core.kernels.score import add_votes
+from spark_rotforest.core.metrics.sums import true_classes
+from spark_rotforest.core.metrics.tallies import Additive, ratio
 from spark_rotforest.core.model.forest import Forest
 from spark_rotforest.core.model.packed_trees import part_of, walk
 from spark_rotforest.core.targets.base import Thresholds
@@ -71,7 +71,7 @@ class StagedPredictions:
             if count <= self._n_paired:
                 predictions[count - 1] = best_classes(votes, None)
             if count in self._counts:
-                scores = self._forest.target.decode(total.copy(), self._weights_so_far[count - 1])
+                scores = self._forest.decode(total.copy(), self._weights_so_far[count - 1])
                 stages.append(self._forest.target.quality_terms(scores, truth, weights, self._thresholds))
         return scores, StagedSums(
             Pairs.of(predictions, truth, weights) if self._n_paired > 1 else None, np.array(stages)

@@ -1,6 +1,7 @@
 """rotforest train."""
 
-from spark_rotforest.cli.commands.holdout import try_side_fit
+from collections.abc import Iterator
+
 from spark_rotforest.cli.session import running_spark
 from spark_rotforest.cli.settings import Settings, flag_of, given_options, read_options
 from spark_rotforest.core.data.schema import Task, quote_all
@@ -8,6 +9,7 @@ from spark_rotforest.core.errors import InputError, log
 from spark_rotforest.core.model.description import aligned, printable
 from spark_rotforest.core.model.forest import Forest
 from spark_rotforest.core.model.saving.files import check_destination
+from spark_rotforest.core.options.declaration import OPTIONS
 from spark_rotforest.ml.classification import RotationBoostClassifier, RotationForestClassifier
 from spark_rotforest.ml.estimator import ForestEstimator
 from spark_rotforest.ml.multilabel import RotationForestMultiLabelClassifier
@@ -18,12 +20,12 @@ from spark_rotforest.tables.for_training import Roles, prepare_for_training
 from spark_rotforest.tables.reading import read_input
 
 _PLAIN = (RotationForestClassifier, RotationForestRegressor, RotationForestMultiLabelClassifier)
+_HOLDOUT = 0.2  # for every estimator, tuned or not
 
 
 def run(settings: Settings) -> None:
     given, special = given_options(settings), _special_estimator(settings)
-    if not 0 <= settings.holdout < 1:
-        raise InputError(f"--holdout must be at least 0 and below 1, not {settings.holdout}.")
+    given.setdefault("--holdout", _HOLDOUT)
     with running_spark(settings) as spark:
         check_destination(HadoopFolder(spark, settings.model), settings.overwrite, "add --overwrite")
         wanted = [name for name in (*settings.label, settings.weight, *settings.exclude, *settings.categorical) if name]
@@ -43,12 +45,13 @@ def run(settings: Settings) -> None:
         model = estimator.fit(table.frame)
         log.info("saving the model")
         model.write().overwrite().save(settings.model)
-        n_rows, holdout = model.forest.provenance.n_rows, settings.holdout
-        verdict = try_side_fit(estimator, table.frame, table.weight, n_rows, holdout) if holdout else None
     print(f"Columns:\n{model.describe().columns_text(most=len(table.features))}")
     if table.left_out:
         print(f"Left out:\n{aligned([(printable(name), reason) for name, reason in table.left_out.items()])}")
-    print(*filter(None, [*source.notes, _account(model.forest), model.describe().holding_note, verdict]), sep="\n")
+    print(
+        *filter(None, [*source.notes, _account(model.forest), model.describe().holding_note, *_findings(model.forest)]),
+        sep="\n",
+    )
     print(f"Saved the model in {settings.model}")
 
 
@@ -70,3 +73,11 @@ def _account(forest: Forest) -> str:
         f"Trained {forest.n_members:,} {forest.spec.member_noun} on {forest.provenance.n_rows:,} rows and "
         f"{len(forest.schema.columns):,} columns, to {goal}."
     )
+
+
+def _findings(forest: Forest) -> Iterator[str]:
+    by_name = {option.name: flag_of(option) for option in OPTIONS}
+    if choices := forest.shared.choices:
+        yield f"Tuning chose {', '.join(f'{by_name[name][2:]} {value}' for name, value in choices.items())}."
+    if forest.options.holdout:
+        yield str(forest.shared.validation)

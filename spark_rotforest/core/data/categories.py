@@ -55,8 +55,14 @@ class Levels:
 
     def commonest(self, limit: int) -> "Levels":
         """The levels that get an indicator: all of a few, or else the most frequent of those that recur."""
+        if self.complete and len(self.codes) <= limit:
+            return self.take(np.argsort(-self.counts, kind="stable"))
+        return self.recurring(limit)
+
+    def recurring(self, limit: int | None = None) -> "Levels":
+        """The levels that more than one row has, the commonest first."""
         order = np.argsort(-self.counts, kind="stable")
-        return self.take(order if self.complete and len(order) <= limit else order[self.counts[order] > 1][:limit])
+        return self.take(order[self.counts[order] > 1][:limit])
 
 
 def count_values(cells: np.ndarray) -> Levels:

@@ -15,6 +15,11 @@ class RowMetadata(NamedTuple):
     hashes: np.ndarray  # uint64
     weights: np.ndarray | None  # float32, at most 1; None if all are equal
     values: np.ndarray | None = None  # float32 (rows, outputs), for squared-error trees
+    levels: np.ndarray | None = None  # uint32 (rows, tables): the row's entry in each table of level statistics
+
+    @property
+    def weights_or_ones(self) -> np.ndarray:
+        return np.ones(len(self.labels), np.float32) if self.weights is None else self.weights
 
     def take(self, rows: np.ndarray | slice) -> "RowMetadata":
         return RowMetadata(*(None if array is None else array[rows] for array in self))  # type: ignore[arg-type]
@@ -33,6 +38,9 @@ class RowMetadata(NamedTuple):
 class EncodedRows(NamedTuple):
     features: np.ndarray  # float32
     metadata: RowMetadata
+
+    def take(self, rows: np.ndarray) -> "EncodedRows":
+        return EncodedRows(self.features[rows], self.metadata.take(rows))
 
 
 def join_metadata(pieces: Sequence[RowMetadata]) -> RowMetadata:

@@ -37,8 +37,9 @@ class Column:
     kind: Kind
     length: int = 1  # of a vector
     nominal_slots: tuple[int, ...] = ()  # of a number or a vector: those that hold a category's index
-    levels: tuple[str, ...] = ()  # of a fitted category: those that have an indicator
+    levels: tuple[str, ...] = ()  # of a fitted category: those that have an indicator or statistics
     has_other_levels: bool = False  # whether training met levels that have none
+    rare_share: float = 0.0  # of the training cells, those at such levels
     slot_names: tuple[str, ...] = ()  # of a vector, if all its slots have one
     spelling: Spelling = Spelling()
     was_text: bool = False  # whether a DataFrame's text was found to spell this kind

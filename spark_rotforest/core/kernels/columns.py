@@ -21,10 +21,10 @@ def update_ranges(cells: np.ndarray, lowest: np.ndarray, highest: np.ndarray, n_
 
 
 @helper
-def _standard(value: float, centre: float, scale: float) -> float:
+def _standard(value: float, centre: float, scale: float, low: float, high: float) -> float:
     standard = (value - centre) * scale if abs(value) < np.inf else 0.0
-    standard = standard if standard < FARTHEST else FARTHEST
-    return standard if standard > -FARTHEST else -FARTHEST
+    standard = standard if standard < high else high
+    return standard if standard > low else low
 
 
 @kernel
@@ -34,6 +34,8 @@ def encode_rows(
     levels: np.ndarray,
     centres: np.ndarray,
     scales: np.ndarray,
+    lows: np.ndarray,
+    highs: np.ndarray,
     indices: np.ndarray,
     encoded: np.ndarray,
 ) -> None:
@@ -48,9 +50,13 @@ def encode_rows(
     for row in range(cells.shape[0]):
         index = indices[row]
         for output in range(n_straight):
-            encoded[index, output] = _standard(cells[row, output], centres[output], scales[output])
+            encoded[index, output] = _standard(
+                cells[row, output], centres[output], scales[output], lows[output], highs[output]
+            )
         for output in range(unsigned(n_straight), unsigned(n_numeric)):
-            encoded[index, output] = _standard(cells[row, sources[output]], centres[output], scales[output])
+            encoded[index, output] = _standard(
+                cells[row, sources[output]], centres[output], scales[output], lows[output], highs[output]
+            )
         for indicator in range(len(levels)):
             output, level = n_numeric + indicator, levels[indicator]
             value = cells[row, sources[output]]

@@ -32,9 +32,10 @@ class Terms(NamedTuple):
 def project(features: np.ndarray, row: int, axes: Axes, axis: int) -> np.float32:
     columns, loadings = axes
     value = features[row, columns[axis, 0]] * loadings[axis, 0]
-    if columns.shape[1] == 3:  # the default size, unrolled
+    if 3 <= columns.shape[1] <= 4:  # the default sizes, unrolled
         value = fma(features[row, columns[axis, 1]], loadings[axis, 1], value)
-        return fma(features[row, columns[axis, 2]], loadings[axis, 2], value)
+        value = fma(features[row, columns[axis, 2]], loadings[axis, 2], value)
+        return value if columns.shape[1] == 3 else fma(features[row, columns[axis, 3]], loadings[axis, 3], value)
     for term in range(1, columns.shape[1]):
         value = fma(features[row, columns[axis, term]], loadings[axis, term], value)
     return value

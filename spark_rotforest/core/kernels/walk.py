@@ -52,9 +52,10 @@ def _rotate_strip(strip: np.ndarray, axes: Axes, rotated: np.ndarray) -> None:
     for axis in range(len(columns)):
         for first in range(0, STRIP, LANES):
             values = load(strip, columns[axis, 0] * STRIP + first) * splat(loadings[axis, 0])
-            for term in range(1, 3 if columns.shape[1] == 3 else 0):  # the default size, which the compiler unrolls
+            n_unrolled = 3 if columns.shape[1] >= 3 else 1  # the compiler unrolls a loop of fixed length
+            for term in range(1, n_unrolled):
                 values = fma(load(strip, columns[axis, term] * STRIP + first), splat(loadings[axis, term]), values)
-            for term in range(1, 0 if columns.shape[1] == 3 else columns.shape[1]):
+            for term in range(n_unrolled, columns.shape[1]):
                 values = fma(load(strip, columns[axis, term] * STRIP + first), splat(loadings[axis, term]), values)
             store(rotated, axis * STRIP + first, values)
 

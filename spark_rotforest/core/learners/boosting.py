@@ -18,7 +18,7 @@ _LEAST_VARIANCE = 1e-10
 
 
 def _weighted(rows: EncodedRows) -> tuple[EncodedRows, np.ndarray]:
-    weights = np.ones(len(rows.features), np.float32) if rows.metadata.weights is None else rows.metadata.weights
+    weights = rows.metadata.weights_or_ones
     return rows._replace(metadata=rows.metadata._replace(weights=weights)), weights.astype(float)
 
 

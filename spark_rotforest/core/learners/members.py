@@ -7,7 +7,7 @@ import numpy as np
 from spark_rotforest.core.data.rows import EncodedRows
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.learners.boosting import LogitBoost, MultiBoost, RotBoost
-from spark_rotforest.core.learners.tree import ClassLearner, MeanLearner, largest_tree_bytes
+from spark_rotforest.core.learners.tree import ClassLearner, MeanLearner, TreeLearner, largest_tree_bytes
 from spark_rotforest.core.model.packed_trees import Member
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.targets.base import Target
@@ -25,17 +25,19 @@ class MemberTrainer(Protocol):
         """A bound on the size of a member's trees."""
 
 
+def make_learner(rows: EncodedRows, like: Axes, target: Target, options: Options) -> TreeLearner:
+    if target.n_values:
+        return MeanLearner(rows, like, options, target.has_sparse_leaves)
+    return ClassLearner(rows, like, options)
+
+
 class OneTree:
     @staticmethod
     def largest_bytes(n_rows: int, n_outputs: int, options: Options) -> int:
         return largest_tree_bytes(n_rows, n_outputs, options)
 
     def __init__(self, rows: EncodedRows, like: Axes, target: Target, options: Options) -> None:
-        self._learner = (
-            MeanLearner(rows, like, options, target.has_sparse_leaves)
-            if target.n_values
-            else ClassLearner(rows, like, options)
-        )
+        self._learner = make_learner(rows, like, target, options)
 
     def train(self, axes: Axes, seed: np.uint64) -> Member:
         tree, is_capped = self._learner.fit(axes, seed)

@@ -7,12 +7,13 @@ from statistics import NormalDist
 import numpy as np
 
 from spark_rotforest.core.data.rows import EncodedRows
-from spark_rotforest.core.kernels import workspace
+from spark_rotforest.core.kernels import smoothing, workspace
 from spark_rotforest.core.kernels.grow import TALLIES_FULL, grow
-from spark_rotforest.core.kernels.leaves import SMALLEST_INHERITED, fill_leaves, shrink_means
+from spark_rotforest.core.kernels.leaves import MOST_INHERITED, fill_leaves
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.kernels.prune import link_splits, prune_by_error, rank_splits
 from spark_rotforest.core.kernels.score import SPLIT, Tree
+from spark_rotforest.core.kernels.smoothing import Ladder
 from spark_rotforest.core.kernels.workspace import LEAF, Nodes
 from spark_rotforest.core.options.declaration import CRITERIA, Options
 from spark_rotforest.core.seeds import uniforms
@@ -35,14 +36,17 @@ class TreeLearner(ABC):
     """Grows trees on one set of rows. It owns scratch memory, so each thread needs its own."""
 
     def __init__(self, rows: EncodedRows, like: Axes, options: Options) -> None:
-        labels, _, weights, values = rows.metadata
+        labels, _, weights, values, _ = rows.metadata
         self._options, self._n_rows = options, len(labels)
         self._class_weights = np.bincount(labels, weights)
+        # Smoothing would drown a rare class's small leaves, so it fades for classes under half the largest.
+        shares = np.minimum(2 * self._class_weights / self._class_weights.max(), 1) if values is None else np.empty(0)
+        self._class_shares = shares / 2 if options.criterion == "gini" else shares  # gini is about half of entropy
         self._rules = workspace.SplitRules(
             criterion=CRITERIA.index(options.criterion),
             max_depth=self._n_rows if options.max_depth is None else options.max_depth,
-            min_rows=options.min_samples_leaf,
-            min_split_rows=max(options.min_samples_split, 2 * options.min_samples_leaf),
+            min_rows=options.min_samples_leaf or 1,
+            min_split_rows=max(options.min_samples_split or 2, 2 * (options.min_samples_leaf or 1)),
             min_weight=0.0,
             min_gain=options.min_info_gain,
             n_tried=count_tried_axes(options.max_features, len(like.columns)),
@@ -59,7 +63,8 @@ class TreeLearner(ABC):
     def fit(self, axes: Axes, seed: np.uint64) -> tuple[Tree, bool]:
         """The tree, and whether the leaf cap cut it back."""
         nodes = self._grow(axes, seed)
-        self._temper(nodes)
+        self._prune(nodes)
+        trust = self._smooth(nodes)
         given, n_grown = self._options.max_leaf_nodes, int(np.count_nonzero(nodes.left != LEAF)) + 1
         cap = given or _TREE_BYTES // (_LEAF_BYTES + _ENTRY_BYTES)
         while True:
@@ -67,11 +72,42 @@ class TreeLearner(ABC):
                 _cap_leaves(nodes, cap)
             splits, leaves = _pack_splits(nodes, min(n_grown, cap))
             shares = np.maximum(nodes.weight[leaves] / nodes.weight[0], workspace.LIGHTEST).astype(np.float32)
-            tree = Tree(splits, *self._leaf_vectors(nodes, leaves), shares)
+            tree = Tree(splits, *self._leaf_vectors(nodes, leaves, trust, seed), shares)
             size = sum(array.nbytes for array in tree)
             if given or size <= _TREE_BYTES:
                 return tree, bool(len(leaves) < n_grown)
             cap = max(int(0.97 * len(leaves) * _TREE_BYTES / size), 1)
+
+    def vote_on_ladder(
+        self, axes: Axes, seed: np.uint64, ladder: Ladder, features: np.ndarray, n_outputs: int
+    ) -> np.ndarray:
+        """What the tree would give these rows under each of the ladder's settings (rows, outputs, rungs)."""
+        nodes, n_rungs = self._grow(axes, seed), len(ladder.strengths)
+        self._prune(nodes)
+        if self._options.max_leaf_nodes:
+            _cap_leaves(nodes, self._options.max_leaf_nodes)
+        votes = np.zeros((len(features), n_outputs, n_rungs), np.float32)
+        scratch = np.empty((len(nodes.left), n_rungs), np.float32), np.empty(n_rungs, np.float32)
+        smoothing.vote_on_ladder(features, axes, nodes, self._tallies, self._evidence(nodes), ladder, *scratch, votes)
+        return votes
+
+    def _evidence(self, nodes: Nodes) -> np.ndarray:
+        smoothing.gather_evidence(nodes, self._tallies, self._class_shares, evidence := np.empty(len(nodes.left)))
+        return evidence
+
+    def _smooth(self, nodes: Nodes) -> np.ndarray:
+        """Each split's trust. Those without any are removed."""
+        if not self._options.leaf_smoothing:
+            return np.ones(len(nodes.left))
+        smoothing.trust_splits(nodes, self._options.leaf_smoothing, trust := self._evidence(nodes))
+        if nodes.means.size:
+            smoothing.shrink_means(nodes, trust, np.empty_like(nodes.means))
+        return trust
+
+    def _prune(self, nodes: Nodes) -> None:
+        if (confidence := self._options.pruning_confidence) is not None:
+            errors = np.empty(len(nodes.left))
+            prune_by_error(nodes, self._tallies, confidence, -NormalDist().inv_cdf(confidence), errors)
 
     def _grow(self, axes: Axes, seed: np.uint64) -> Nodes:
         rows, rules, drawn = self._rows, self._rules, _draw_rows(self._n_rows, self._options, seed)
@@ -86,30 +122,18 @@ class TreeLearner(ABC):
             self._tallies = workspace.allocate_tallies(4 * len(self._tallies.labels))
 
     @abstractmethod
-    def _temper(self, nodes: Nodes) -> None:
-        """Prune or shrink a fully grown tree, in place."""
-
-    @abstractmethod
-    def _leaf_vectors(self, nodes: Nodes, leaves: np.ndarray) -> LeafVectors: ...
+    def _leaf_vectors(self, nodes: Nodes, leaves: np.ndarray, trust: np.ndarray, seed: np.uint64) -> LeafVectors: ...
 
 
 class ClassLearner(TreeLearner):
     """Trees whose leaves hold class probabilities."""
 
-    def _temper(self, nodes: Nodes) -> None:
-        if (confidence := self._options.pruning_confidence) is not None:
-            errors = np.empty(len(nodes.left))
-            prune_by_error(nodes, self._tallies, confidence, -NormalDist().inv_cdf(confidence), errors)
-
-    def _leaf_vectors(self, nodes: Nodes, leaves: np.ndarray) -> LeafVectors:
-        options, n_classes = self._options, len(self._class_weights)
-        bits = options.leaf_smoothing / (2 if options.criterion == "gini" else 1)  # gini is about half of entropy
-        # Smoothing would drown a rare class's small leaves, so it fades for classes under half the largest.
-        strengths = bits * np.minimum(2 * self._class_weights / self._class_weights.max(), 1)
-        room = min(len(leaves) * n_classes, self._n_rows + int(len(leaves) / SMALLEST_INHERITED))
+    def _leaf_vectors(self, nodes: Nodes, leaves: np.ndarray, trust: np.ndarray, seed: np.uint64) -> LeafVectors:
+        n_classes = len(self._class_weights)
+        room = min(len(leaves) * n_classes, self._n_rows + len(leaves) * MOST_INHERITED)
         starts, outputs, values = np.zeros(len(leaves) + 1, "u4"), np.empty(room, "u2"), np.empty(room, "f4")
         blend, seen = np.zeros(n_classes), np.empty(n_classes + 1, np.uint16)
-        used = fill_leaves(nodes, self._tallies, leaves, strengths, blend, seen, starts[1:], outputs, values)
+        used = fill_leaves(nodes, self._tallies, leaves, trust, seed, blend, seen, starts[1:], outputs, values)
         return starts.cumsum(dtype=np.uint32), outputs[:used].copy(), values[:used].copy()
 
 
@@ -124,11 +148,7 @@ class MeanLearner(TreeLearner):
         assert self._rows.targets is not None
         self._rows.targets[: self._n_rows] = values
 
-    def _temper(self, nodes: Nodes) -> None:
-        if self._options.leaf_smoothing:
-            shrink_means(nodes, self._options.leaf_smoothing)
-
-    def _leaf_vectors(self, nodes: Nodes, leaves: np.ndarray) -> LeafVectors:
+    def _leaf_vectors(self, nodes: Nodes, leaves: np.ndarray, trust: np.ndarray, seed: np.uint64) -> LeafVectors:
         means = nodes.means[leaves]
         n_outputs = means.shape[1]
         starts = np.arange(0, means.size + 1, n_outputs, dtype=np.uint32)

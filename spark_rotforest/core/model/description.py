@@ -1,7 +1,8 @@
 """What a model holds, as text or as plain data."""
 
+from bisect import bisect
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from spark_rotforest.core.data.schema import Column, Kind, quote_all
 from spark_rotforest.core.data.times import PARTS
 from spark_rotforest.core.model.forest import Forest, Provenance
+from spark_rotforest.core.model.validation import Validation
 
 _MOST_LISTED = 200
 
@@ -25,9 +27,12 @@ class Description:
     n_members: int  # rotations
     n_stored_rows: int
     n_bytes: int
+    chosen: dict[str, Any]  # by tuning, for options that were unset
+    calibration: str
+    validation: Validation
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(replace(self, validation=Validation())) | {"validation": dict(self.validation)}
 
     @property
     def holding_note(self) -> str:
@@ -40,12 +45,24 @@ class Description:
 
     def __repr__(self) -> str:
         provenance, leaves = self.provenance, self.leaves
-        options = aligned([(name, "unset" if value is None else str(value)) for name, value in self.options.items()])
+        options = aligned(
+            [
+                (
+                    name,
+                    f"{self.chosen[name]} (chosen)"
+                    if value is None and name in self.chosen
+                    else "unset"
+                    if value is None
+                    else str(value),
+                )
+                for name, value in self.options.items()
+            ]
+        )
         lines = [f"{self.title[0].upper()}{self.title[1:]}: {provenance.rows_note}"]
         if provenance.n_updates:
             retired = provenance.n_grown - self.n_members
             lines += [f"It has been updated {provenance.n_updates:,} time(s), and has retired {retired:,} rotation(s)."]
-        lines += filter(None, [self.holding_note])
+        lines += filter(None, [self.holding_note, str(self.validation), self.calibration])
         lines += [
             "",
             f"{'Labels' if self.labels[1:] else 'Label'}: {', '.join(map(printable, self.labels[:_MOST_LISTED]))}",
@@ -77,14 +94,15 @@ def aligned(rows: Sequence[Sequence[str]], numbers_right: bool = False) -> str:
 
 def describe(forest: Forest) -> Description:
     encoder, schema = forest.encoder, forest.schema
-    n_numeric = encoder.width - len(encoder.levels)
+    n_numeric = len(encoder.sources) - len(encoder.levels)
     used, gappy = np.zeros((2, schema.n_features), bool)
     used[encoder.sources[encoder.scales != 0]] = True
     gappy[encoder.sources[n_numeric:][np.isnan(encoder.levels)]] = True
     columns = []
     for column, first in zip(schema.columns, schema.feature_offsets, strict=True):
         cells = slice(first, first + column.n_features)
-        use = _use(column, used[cells]) + ("; learns from missing cells" if gappy[cells].any() else "")
+        use = _statistics_use(forest, first) or _use(column, used[cells])
+        use += "; learns from missing cells" if gappy[cells].any() else ""
         use += "; read from text" if column.was_text else ""
         columns.append({"name": column.name, "kind": str(column.kind), "use": use})
     return Description(
@@ -98,7 +116,22 @@ def describe(forest: Forest) -> Description:
         n_members=forest.n_members,
         n_stored_rows=len(forest.shared.rows.weights) if forest.shared.rows else 0,
         n_bytes=forest.n_bytes,
+        chosen=dict(forest.shared.choices),
+        calibration=f"Calibration: {calibration}." if (calibration := forest.shared.calibration) else "",
+        validation=forest.shared.validation,
     )
+
+
+def _statistics_use(forest: Forest, feature: int) -> str:
+    encoder, names, offsets = forest.encoder, forest.schema.names, forest.schema.feature_offsets
+    own = [len(table.keys) for table in encoder.tables if table.sources == (feature,)]
+    if not own:
+        return ""
+    pairs = (table.sources for table in encoder.tables if table.sources[1:] and feature in table.sources)
+    partners = list(dict.fromkeys(names[bisect(offsets, sum(pair) - feature) - 1] for pair in pairs))
+    n_indicated = len(set(encoder.levels[(encoder.indicator_sources == feature) & ~np.isnan(encoder.levels)]))
+    paired = f", also paired with {quote_all(partners)}" if partners else ""
+    return f"indicators for its {n_indicated:,} commonest levels; statistics for {max(own):,}{paired}"
 
 
 def _use(column: Column, used: np.ndarray) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,11 @@ from spark_rotforest.core.kernels.score import PackedTrees, Tree, add_votes, fin
 from spark_rotforest.core.model.local_linear import LocalRidge, StoredRows
 from spark_rotforest.core.model.packed_trees import blocks, laid_out, tree_of, walk
 from spark_rotforest.core.model.specs import SPECS, EstimatorSpec
+from spark_rotforest.core.model.validation import Validation
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.encoder import Encoder
 from spark_rotforest.core.targets.base import Target
+from spark_rotforest.core.targets.calibration import Calibration
 from spark_rotforest.core.targets.numbers import NumberTarget
 from spark_rotforest.core.threads import run_all
 
@@ -34,12 +36,15 @@ class Provenance:
     n_grown: int  # members in all, retired ones included; the next one's number
     n_updates: int
     largest_batch: int  # the most rows that one fit or update brought
+    n_spared: int = 0  # rows that no tree saw, so that they could calibrate and measure the forest
 
     @property
     def rows_note(self) -> str:
         new = " new" if self.n_updates else ""
         if self.rows_per_tree == self.n_rows:
             return f"every{new} tree saw all {self.n_rows:,} rows"
+        if self.rows_per_tree + self.n_spared == self.n_rows:
+            return f"every tree saw {self.rows_per_tree:,} rows, and {self.n_spared:,} others were held out"
         return f"each{new} tree saw a sample of {self.rows_per_tree:,} of the {self.n_rows:,} rows"
 
     @property
@@ -52,6 +57,9 @@ class SharedParts(NamedTuple):
 
     member_weights: np.ndarray  # float64: each member's say, which its trees' weights already include
     member_rows: np.ndarray  # int64: the rows that each member grew on
+    choices: dict[str, Any]  # what tuning chose for the options that were unset
+    calibration: Calibration | None
+    validation: Validation
     rows: StoredRows | None = None  # for local linear prediction
 
 
@@ -83,7 +91,10 @@ class Forest(Frozen):
 
     @property
     def n_bytes(self) -> int:
-        return sum(array.nbytes for array in (*self.packed.trees, *self.packed.axes, *(self.shared.rows or ())))
+        tables = (array for table in self.encoder.tables for array in table[1:])
+        return sum(
+            array.nbytes for array in (*self.packed.trees, *self.packed.axes, *(self.shared.rows or ()), *tables)
+        )
 
     @property
     def leaf_counts(self) -> np.ndarray:
@@ -115,7 +126,21 @@ class Forest(Frozen):
             return self.target.decode(self._local_ridge.intercepts(features), 1)
         votes = np.zeros((len(features), self.target.n_outputs))
         walk(add_votes, features, self.packed_for(len(features)), votes)
-        return self.target.decode(votes, self.total_weight)
+        return self.decode(votes, self.total_weight)
+
+    def decode(self, votes: np.ndarray, total_weight: float) -> np.ndarray:
+        """Summed leaves to calibrated scores. `votes` is spoilt."""
+        scores = self.target.decode(votes, total_weight)
+        return self.shared.calibration.apply(scores) if self.shared.calibration else scores
+
+    def decode_steps(self, start: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """Parts (rows, parts, outputs) of a change in votes from `start`, as parts of the change in scores."""
+        steps = self.target.decode_steps(start, steps, self.total_weight)
+        if not self.shared.calibration:
+            return steps
+        return self.shared.calibration.apply_to_steps(
+            self.target.decode(start[None].copy(), self.total_weight)[0], steps
+        )
 
     def spread(self, table: Table, n_threads: int = 1) -> np.ndarray:
         """The standard deviation of a regression's trees (rows, outputs)."""

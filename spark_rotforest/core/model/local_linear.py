@@ -26,9 +26,8 @@ class StoredRows(NamedTuple):
 
     @staticmethod
     def of(rows: EncodedRows) -> "StoredRows":
-        _, _, weights, values = rows.metadata
-        assert values is not None
-        return StoredRows(rows.features, values, np.ones(len(values), np.float32) if weights is None else weights)
+        assert rows.metadata.values is not None
+        return StoredRows(rows.features, rows.metadata.values, rows.metadata.weights_or_ones)
 
 
 class LocalRidge:

@@ -14,7 +14,9 @@ OptionNamer = Callable[[Option], str]
 _FOR_CLASSES = {"criterion", "pruning_confidence", "class_weight"}
 _FOR_BOOSTING = {"boosting", "n_rounds", "learning_rate", "max_response"}
 _FOR_LOCAL_LINEAR = {"ridge_penalty", "max_stored_rows"}
+_FOR_TUNING = {"tune", "level_statistics"}
 _FOR_UPDATES = {"trees_per_update", "max_trees"}
+_UNTUNED = {"tune": False, "level_statistics": 0, "leaf_smoothing": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,7 @@ class EstimatorSpec:
     spark_model: str  # Spark's loaders find a pipeline stage's class by this path, so it must never change
     lacks: set[str]
     defaults: Mapping[str, Any] = field(default_factory=dict)  # where they differ from those of `Options`
+    untuned: Mapping[str, Any] = field(default_factory=dict)  # what unset options mean where nothing chose them
     member_noun: str = "trees"  # what `n_estimators` counts
     stores_rows: bool = False  # if so, a prediction is a local fit to them, and no sum over the trees
 
@@ -66,7 +69,11 @@ def _idle_options(options: Options, spelt: Mapping[str, str]) -> Iterator[tuple[
         yield "trees_per_update", f"is past the window of {options.window:,}. Lower it, or raise {spelt['max_trees']}."
     idle = [] if set(options.bases) - {"none", "random"} else [("sample_fraction", "rotation")]
     if set(options.bases) == {"none"}:
-        idle += [("n_features_per_subset", "rotation"), ("n_feature_subsets", "rotation")]
+        idle += [
+            ("n_features_per_subset", "rotation"),
+            ("n_feature_subsets", "rotation"),
+            ("original_axes", "rotation"),
+        ]
     if "boosting" in spelt:
         is_logit = options.boosting == "logitboost"
         idle += [(name, "boosting") for name in (["criterion", "pruning_confidence"] if is_logit else ["max_response"])]
@@ -80,6 +87,7 @@ CLASSIFIER = EstimatorSpec(
     Task.CLASSIFICATION,
     "spark_rotforest.ml.classification.RotationForestClassificationModel",
     _FOR_BOOSTING | _FOR_LOCAL_LINEAR,
+    untuned={"leaf_smoothing": 3.0},
 )
 REGRESSOR = EstimatorSpec(
     "regressor",
@@ -87,7 +95,7 @@ REGRESSOR = EstimatorSpec(
     Task.REGRESSION,
     "spark_rotforest.ml.regression.RotationForestRegressionModel",
     _FOR_CLASSES | _FOR_BOOSTING | _FOR_LOCAL_LINEAR,
-    {"leaf_smoothing": 2.0, "min_samples_split": 6},
+    untuned={"leaf_smoothing": 1.0, "min_samples_split": 6},
 )
 MULTILABEL = EstimatorSpec(
     "multilabel",
@@ -102,8 +110,8 @@ BOOSTER = EstimatorSpec(
     "boosted Rotation Forest",
     Task.CLASSIFICATION,
     "spark_rotforest.ml.classification.RotationBoostClassificationModel",
-    _FOR_LOCAL_LINEAR | {"leaf_smoothing", "bootstrap", "max_samples"},
-    {"leaf_smoothing": 0.0, "n_estimators": 10, "max_depth": 5},
+    _FOR_LOCAL_LINEAR | _FOR_TUNING | {"leaf_smoothing", "bootstrap", "max_samples"},
+    {**_UNTUNED, "n_estimators": 10, "max_depth": 5},
     member_noun="committees",
 )
 LOCAL_LINEAR = EstimatorSpec(
@@ -111,8 +119,8 @@ LOCAL_LINEAR = EstimatorSpec(
     "local linear Rotation Forest",
     Task.REGRESSION,
     "spark_rotforest.ml.regression.LocalLinearForestRegressionModel",
-    _FOR_CLASSES | _FOR_BOOSTING | _FOR_UPDATES | {"leaf_smoothing", "max_rows_per_tree"},
-    {"leaf_smoothing": 0.0, "min_samples_leaf": 5},
+    _FOR_CLASSES | _FOR_BOOSTING | _FOR_UPDATES | _FOR_TUNING | {"leaf_smoothing", "max_rows_per_tree"},
+    {**_UNTUNED, "min_samples_leaf": 5},
     stores_rows=True,
 )
 

@@ -1,8 +1,8 @@
 """Every training option, declared once. The estimators, flags, TOML keys and reference table follow from this."""
 
 import difflib
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from spark_rotforest.core.errors import InputError
@@ -33,14 +33,32 @@ class Options:
     estimator: str = "classifier"  # the name of its spec
 
     n_estimators: int = _option(100, "numTrees", whole(1), "Number of rotations: trees, or boosted committees.")
+    tune: bool = _option(
+        True, "tune", SWITCH, "Whether held-out rows choose the settings left unset, and calibrate the scores."
+    )
+    holdout: float | None = _option(
+        None,
+        "holdout",
+        number(0, 0.9),
+        "Share of the rows in each held-out fold; 0 gives no estimate. If unset, 0.2 when tuning.",
+    )
     rotation: str | list[str] = _option(
         "pca",
         "rotation",
         some_of("pca", "sparse_pca", "ica", "random", "none"),
         "The basis of each subset; from a list, each tree draws one.",
     )
-    n_features_per_subset: int = _option(
-        3, "featuresPerSubset", whole(1), "Columns in each rotated subset (the paper's M)."
+    original_axes: bool | None = _option(
+        None,
+        "originalAxes",
+        SWITCH,
+        "Whether trees see the columns themselves beside the rotated axes; tuned if unset.",
+    )
+    n_features_per_subset: int | None = _option(
+        None,
+        "featuresPerSubset",
+        whole(1),
+        "Columns in each rotated subset (the paper's M); if unset, 3, or 4 when tuning on 8 or more.",
     )
     n_feature_subsets: int | None = _option(
         None, "numFeatureSubsets", whole(1), "Number of subsets (the paper's K), in place of their size."
@@ -63,8 +81,12 @@ class Options:
     )
     criterion: str = _option("entropy", "impurity", one_of(*CRITERIA), "How splits are scored.")
     max_depth: int | None = _option(None, "maxDepth", whole(0), "Most splits from root to leaf; no limit if unset.")
-    min_samples_leaf: int = _option(1, "minInstancesPerNode", whole(1), "Fewest rows in a leaf.")
-    min_samples_split: int = _option(2, "minInstancesPerSplit", whole(2), "Fewest rows in a node that is split.")
+    min_samples_leaf: int | None = _option(
+        None, "minInstancesPerNode", whole(1), "Fewest rows in a leaf; tuned if this and the next are unset."
+    )
+    min_samples_split: int | None = _option(
+        None, "minInstancesPerSplit", whole(2), "Fewest rows in a node that is split; tuned with the last."
+    )
     min_weight_fraction_leaf: float = _option(
         0.0, "minWeightFractionPerNode", number(0, 0.5), "Least share of the total weight in a leaf."
     )
@@ -83,11 +105,20 @@ class Options:
         positive(0.5),
         "Turns on C4.5's error-based pruning; lower prunes more, and 0.25 is the paper's.",
     )
-    leaf_smoothing: float = _option(
-        6.0, "leafSmoothing", number(0, 1000), "Bits of evidence at which a split is half trusted; 0 for plain leaves."
+    leaf_smoothing: float | None = _option(
+        None,
+        "leafSmoothing",
+        number(0, 1000),
+        "How far weak splits are shrunk toward their parents; 0 for plain leaves, and tuned if unset.",
     )
     max_categories: int = _option(
         100, "maxCategories", whole(1, MOST_LEVELS), "Most indicators for one nominal column: its commonest levels."
+    )
+    level_statistics: int = _option(
+        16,
+        "levelStatistics",
+        whole(0, MOST_LEVELS),
+        "A column with more levels keeps this many indicators, and gains each level's mean label; 0 turns this off.",
     )
     match_levels: bool = _option(
         True, "matchLevels", SWITCH, "Whether scoring matches a category to a level that is only spelt otherwise."
@@ -119,6 +150,10 @@ class Options:
     @property
     def bases(self) -> list[str]:
         return [self.rotation] if isinstance(self.rotation, str) else self.rotation
+
+    def with_unset(self, values: Mapping[str, Any]) -> "Options":
+        """These values for the options that the user left unset."""
+        return replace(self, **{name: value for name, value in values.items() if getattr(self, name) is None})
 
     @property
     def window(self) -> int:

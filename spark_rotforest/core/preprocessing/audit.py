@@ -12,6 +12,7 @@ from spark_rotforest.core.data.schema import Schema, quote_all
 from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.errors import log, warn
 from spark_rotforest.core.preprocessing.encoder import Encoder
+from spark_rotforest.core.preprocessing.level_tables import keys_of
 
 
 @dataclass(frozen=True)
@@ -32,27 +33,26 @@ def audit(table: Table, schema: Schema, encoder: Encoder) -> Audit:
     for _, cells in table.chunks():
         missing += (~np.isfinite(cells)).sum(axis=0)
     for feature in schema.nominal_features:
-        if counts := table.level_counts.get(feature):
+        counts = table.level_counts.get(feature)
+        if counts:
             unseen[feature], respelt[feature] = counts.n_new, counts.n_respelt
-        elif len(levels := encoder.levels[encoder.indicator_sources == feature]):
+        # Only the encoder knows numbered levels, and those of a column with too many to list.
+        if (not counts or counts.n_new) and len(known := encoder.known_keys(feature)):
             cells = table.column(feature)
-            unseen[feature] = (np.isfinite(cells) & ~np.isin(cells, levels)).sum()
+            n_unknown = (np.isfinite(cells) & ~np.isin(keys_of(cells), known)).sum()
+            unseen[feature] = min(n_unknown, counts.n_new) if counts else n_unknown
     missing, unseen, respelt = np.add.reduceat([missing, unseen, respelt], schema.feature_offsets, axis=1)
     parts_each = [column.n_features // column.length for column in schema.columns]  # a missing date is one cell
     return Audit(len(table), missing // parts_each, unseen, respelt)
 
 
-def report_levels(table: Table, schema: Schema, encoder: Encoder) -> None:
+def report_levels(table: Table, schema: Schema) -> None:
     """Say which columns had levels respelt, and warn of those whose values are mostly new."""
     for feature, counts in table.level_counts.items():
         column = schema.columns[bisect(schema.feature_offsets, feature) - 1]
         if counts.n_respelt:
             _say_once(f"Column {column.name!r} spells some levels otherwise than training did. They were matched.")
-        if 2 * counts.n_new <= counts.n_values:
-            continue
-        # Where only the commonest levels are kept, the others were a share of the training rows too.
-        rare = 1 - encoder.level_share(feature) if column.has_other_levels else 0
-        if counts.n_new > counts.n_values * (1 + rare) / 2:
+        if counts.n_new > counts.n_values * (1 + column.rare_share) / 2:  # most of those that should be known
             warn(
                 f"Most values in column {column.name!r} are new to the model, whose levels are like "
                 f"{quote_all(column.levels, 3)}. They are scored as unknown. Check how the column is coded."

@@ -42,13 +42,16 @@ def by_class(class_weight: Mapping[Any, float], classes: Sequence[Any]) -> dict[
     return {known.get(key, key): weight for key, weight in class_weight.items()}
 
 
+def class_factors(options: Options, classes: Sequence[Any]) -> np.ndarray:
+    given = by_class(options.class_weight, classes) if isinstance(options.class_weight, dict) else {}
+    return np.array([given.get(label, 1.0) for label in classes])
+
+
 def weigh_classes(labels: Labels, weights: np.ndarray | None, options: Options) -> np.ndarray | None:
     """The rows' weights times those given for their classes."""
     if not isinstance(options.class_weight, dict):
         return weights
-    given = by_class(options.class_weight, labels.classes)
-    factors = np.array([given.get(label, 1.0) for label in labels.classes])
-    return factors[labels.indices] * (1 if weights is None else weights)
+    return class_factors(options, labels.classes)[labels.indices] * (1 if weights is None else weights)
 
 
 def check_class_weight(class_weight: Any, classes: Sequence[Any]) -> None:

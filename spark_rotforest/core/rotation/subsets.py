@@ -21,7 +21,9 @@ def subset_size(n_columns: int, options: Options) -> int:
     n_used = subspace_size(n_columns, options)
     if options.n_feature_subsets:
         return -(-n_used // options.n_feature_subsets)
-    return 1 if set(options.bases) == {"none"} else min(options.n_features_per_subset, n_used)
+    # The paper takes three. Four does better where there are enough columns for subsets to differ.
+    size = options.n_features_per_subset or (4 if options.tune and n_used >= 8 else 3)
+    return 1 if set(options.bases) == {"none"} else min(size, n_used)
 
 
 def draw_subsets(n_columns: int, options: Options, numbers: Sequence[int]) -> np.ndarray:
@@ -57,3 +59,13 @@ def make_rotations(subsets: np.ndarray, solve: Callable[[np.ndarray, int], np.nd
     columns = np.broadcast_to(columns[:, :, None, :], matrices.shape)
     shape = (len(subsets), -1, subsets.shape[2])
     return [Axes(*pair) for pair in zip(columns[is_real].reshape(shape), matrices[is_real].reshape(shape), strict=True)]
+
+
+def with_original_axes(axes: Axes) -> Axes:
+    """The rotated axes, and then the columns that they rotate, in groups that share their terms as a subset does."""
+    size, used = axes.columns.shape[1], axes.columns[axes.loadings != 0]
+    columns = used[np.sort(np.unique(used, return_index=True)[1])]  # in the subsets' random order, which breaks ties
+    indices = np.arange(len(columns))
+    groups = columns.take((indices - indices % size)[:, None] + np.arange(size), mode="wrap")
+    loadings = np.eye(size, dtype=np.float32)[indices % size]
+    return Axes(np.concatenate([axes.columns, groups]), np.concatenate([axes.loadings, loadings]))

@@ -9,15 +9,20 @@ import numpy as np
 import pyarrow as pa
 
 from spark_rotforest.core.data.labels import Labels, check_classes, class_name
+from spark_rotforest.core.data.rows import RowMetadata
 from spark_rotforest.core.data.schema import Kind, Schema
 from spark_rotforest.core.errors import InputError, require
 from spark_rotforest.core.kernels.score import Tree
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.summary import Summary
+from spark_rotforest.core.targets.calibration import Calibration
 from spark_rotforest.core.text.levels import LevelMatcher
 
 Thresholds = Sequence[float] | None
 Ratio = tuple[float, float]
+
+MOST_SIGNALS = 8
+_SIGNAL_REACH = 16  # standard deviations, which keeps sums of whole numbers in range
 
 
 class Target(ABC):
@@ -28,6 +33,7 @@ class Target(ABC):
     takes_lists: ClassVar[bool] = False  # whether one column may list each row's labels
     has_sparse_leaves: ClassVar[bool] = False  # whether squared-error leaves omit their zeros
     leaves_sum_to_one: ClassVar[bool] = False
+    calibration: ClassVar[type[Calibration]]
     metric: ClassVar[str]
     goal: ClassVar[str]  # completes "trained to ..."
 
@@ -90,6 +96,27 @@ class Target(ABC):
     def respelt(self, labels: Labels) -> Labels:
         """The labels, in which a class that is only spelt otherwise has this target's spelling."""
         return labels
+
+    @property
+    def n_level_signals(self) -> int:
+        return min(self.n_outputs, MOST_SIGNALS)
+
+    def level_signals(self, metadata: RowMetadata) -> np.ndarray:
+        """(rows, signals): what level statistics average. Many outputs are added together in turn."""
+        assert metadata.values is not None
+        signals = np.zeros((len(metadata.values), self.n_level_signals), np.float32)
+        for output, values in enumerate(metadata.values.T):
+            signals[:, output % MOST_SIGNALS] += values
+        return signals.clip(-_SIGNAL_REACH, _SIGNAL_REACH)
+
+    def encoded_truth(self, metadata: RowMetadata) -> np.ndarray:
+        """What a perfect tree would vote (rows, outputs)."""
+        assert metadata.values is not None
+        return metadata.values.astype(float)
+
+    def true_scores_of(self, metadata: RowMetadata) -> np.ndarray:
+        """Like `true_scores`, from encoded rows."""
+        return self.decode(self.encoded_truth(metadata), 1) if self.is_continuous else self.encoded_truth(metadata)
 
     def carried(self, values: Any) -> np.ndarray:
         """(labels, rows): where a PCA chooses its rows by the labels that they carry; otherwise no labels."""

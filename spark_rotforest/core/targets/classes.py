@@ -8,11 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from spark_rotforest.core.data.labels import Labels, check_classes, read_class_column
+from spark_rotforest.core.data.rows import RowMetadata
 from spark_rotforest.core.data.schema import Kind, Schema
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.summary import Summary
-from spark_rotforest.core.targets.base import NamedTarget, Ratio, Target, Thresholds
+from spark_rotforest.core.seeds import uniforms
+from spark_rotforest.core.targets.base import MOST_SIGNALS, NamedTarget, Ratio, Target, Thresholds
+from spark_rotforest.core.targets.calibration import ClassCalibration, softmax_steps
 from spark_rotforest.core.text.levels import LevelMatcher
 
 
@@ -22,6 +25,7 @@ class ClassTarget(NamedTarget):
 
     is_exclusive = True
     leaves_sum_to_one: ClassVar[bool] = True
+    calibration = ClassCalibration
     metric = "accuracy"
     goal = "tell the {count:,} classes of {labels}"
 
@@ -54,6 +58,21 @@ class ClassTarget(NamedTarget):
         classes, indices = np.unique(np.array(matched, object), return_inverse=True)
         return Labels(classes.tolist(), indices[labels.indices])
 
+    @property
+    def n_level_signals(self) -> int:
+        return 1 if self.n_outputs <= 2 else super().n_level_signals
+
+    def level_signals(self, metadata: RowMetadata) -> np.ndarray:
+        """An indicator for each class; or, past that many, the bits of a random code for it."""
+        if self.n_outputs <= MOST_SIGNALS:
+            codes = np.eye(self.n_outputs)[:, -self.n_level_signals :]
+        else:
+            codes = uniforms(np.arange(self.n_outputs, dtype=np.uint64), MOST_SIGNALS).round()
+        return codes.astype(np.float32)[metadata.labels]
+
+    def encoded_truth(self, metadata: RowMetadata) -> np.ndarray:
+        return (metadata.labels[:, None] == np.arange(self.n_outputs)).astype(float)
+
     def encode(self, labels: Labels) -> tuple[np.ndarray, np.ndarray | None]:
         return self.indices(labels.classes)[labels.indices], None
 
@@ -80,13 +99,8 @@ class LogitTarget(ClassTarget):
         )
 
     def decode_steps(self, start: np.ndarray, steps: np.ndarray, total_weight: float) -> np.ndarray:
-        """A probability changes by the logarithmic mean of its two ends times the change in its logarithm."""
         steps /= total_weight
-        ends = (start / total_weight)[None], start / total_weight + steps.sum(axis=1)
-        before, after = (end - np.logaddexp.reduce(end, axis=1, keepdims=True) for end in ends)
-        gap = np.abs(after - before) + 1e-300
-        means = (np.exp(np.maximum(before, after)) * -np.expm1(-gap) / gap)[:, None]
-        return means * (steps - (means * steps).sum(axis=2, keepdims=True) / means.sum(axis=2, keepdims=True))
+        return softmax_steps(start / total_weight, steps)
 
     def joined(self, newer: Self) -> Self:
         if newer.classes != self.classes:

@@ -14,6 +14,7 @@ from spark_rotforest.core.kernels.score import Tree
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.summary import Summary
 from spark_rotforest.core.targets.base import NamedTarget, Ratio, Target, Thresholds
+from spark_rotforest.core.targets.calibration import LabelCalibration
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class LabelSetTarget(NamedTarget):
     from_columns: bool  # whether `classes` names label columns, rather than the members of one column's lists
 
     takes_lists = has_sparse_leaves = True
+    calibration = LabelCalibration
     metric = "micro-F1"
     goal = "assign the {count:,} labels in {labels}"
 

@@ -16,18 +16,23 @@ from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.scaling import centres_and_spreads
 from spark_rotforest.core.preprocessing.summary import Summary
 from spark_rotforest.core.targets.base import Ratio, Target, Thresholds
+from spark_rotforest.core.targets.calibration import NumberCalibration
+
+_QUARTILES = (-0.67, 0.0, 0.67)  # of a standardised target, were it normal
 
 
 @dataclass(frozen=True)
 class NumberTarget(Target):
-    """Leaves hold standardised means, and PCAs keep every row."""
+    """Leaves hold standardised means."""
 
     names: tuple[str, ...]
     centres: tuple[float, ...]
     spreads: tuple[float, ...]
+    has_bands: bool = False  # whether each PCA takes the rows in some bands of the first target, as it would classes
 
     classes = ()
     is_continuous = True
+    calibration = NumberCalibration
     goal = "predict {labels}"
 
     @staticmethod
@@ -43,12 +48,17 @@ class NumberTarget(Target):
             raise InputError(f"{schema.label_text} holds a number past 1e300. Mend it, or scale the column down.")
         varies, centres, spreads = lowest < highest, lowest.copy(), np.ones(len(lowest))
         centres[varies], spreads[varies] = centres_and_spreads(sample[:, varies], lowest[varies], highest[varies])
-        return cls(schema.labels, tuple(centres.tolist()), tuple(spreads.tolist()))
+        return cls(schema.labels, tuple(centres.tolist()), tuple(spreads.tolist()), options.tune)
 
     def validate(self, schema: Schema) -> None:
         scaling = np.array([self.centres, self.spreads], float)
         require(self.names == schema.labels and scaling.shape == (2, self.n_outputs), "the number of targets")
         require(np.isfinite(scaling).all() and scaling[1].min() > 0, "the targets' scaling")
+
+    def carried(self, values: Any) -> np.ndarray:
+        if not self.has_bands:
+            return super().carried(values)
+        return np.digitize(values[:, 0], _QUARTILES) == np.arange(len(_QUARTILES) + 1)[:, None]
 
     def error_weights(self, variances: np.ndarray) -> np.ndarray:
         return 1 / (np.where(variances > 0, variances, np.square(self.spreads)) * len(variances))

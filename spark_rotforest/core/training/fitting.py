@@ -1,47 +1,29 @@
-"""Growing a plan's members and making a forest of them. Spark brings its own way to grow; `fit_forest` uses threads."""
+"""Making a forest of what tasks grew; and a whole fit of a local table, on threads."""
 
 import logging
-import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
-from spark_rotforest.core.data.batch import Batch, make_batch
-from spark_rotforest.core.data.labels import Labels
+from spark_rotforest.core.data.batch import Batch
 from spark_rotforest.core.data.rows import RowMetadata
 from spark_rotforest.core.data.schema import Schema
-from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.errors import log
+from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.model.forest import Forest, Provenance, SharedParts
 from spark_rotforest.core.model.packed_trees import pack
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.summary import summarise
-from spark_rotforest.core.preprocessing.weights import weigh_classes
 from spark_rotforest.core.rotation.bases import rotations_from_moments
-from spark_rotforest.core.targets.base import Target
-from spark_rotforest.core.training.plan import Grown, Plan
+from spark_rotforest.core.targets.labelling import Labelling
+from spark_rotforest.core.training.calibrating import calibrate_and_validate
+from spark_rotforest.core.training.growing import SPARED, Grower, Grown
+from spark_rotforest.core.training.plan import Plan
 from spark_rotforest.core.training.planning import make_plan
+from spark_rotforest.core.training.request import FitRequest
 from spark_rotforest.core.training.sampling import SamplingKeys
-
-
-@dataclass(frozen=True)
-class FitRequest:
-    """Which members to grow. A member's number is all that its randomness takes from the others."""
-
-    options: Options
-    numbers: range
-    earlier: Target | None = None  # of the forest that they will join
-    full_batch: int = 1  # with fewer rows than this, fewer members grow
-    started: float = field(default_factory=time.time)  # the time limit counts from here, on every machine
-
-    def make_batch(self, table: Table, labels: Labels, weights: np.ndarray | None) -> Batch:
-        labels = self.earlier.respelt(labels) if self.earlier and self.options.match_levels else labels
-        return make_batch(table, labels, weigh_classes(labels, weights, self.options))
-
-    def numbers_for(self, n_rows: int) -> range:
-        return self.numbers[: -(-len(self.numbers) * n_rows // self.full_batch)]
 
 
 def build_forest(plan: Plan, request: FitRequest, grown: Grown) -> Forest:
@@ -51,32 +33,20 @@ def build_forest(plan: Plan, request: FitRequest, grown: Grown) -> Forest:
     if len(members) < len(numbers):
         log.info(f"the time limit allowed {len(members):,} of {len(numbers):,}")
     n_capped = sum(member.n_capped for member in members)
-    provenance = Provenance(
-        plan.n_rows, plan.rows_per_tree, n_capped, request.numbers.start + len(members), 0, plan.n_rows
-    )
+    n_spared = len(grown.held_out[SPARED].metadata.labels) if SPARED in grown.held_out else 0
+    rows_per_tree = round(plan.rows_per_tree * (1 - n_spared / plan.n_rows))
+    n_grown = request.numbers.start + len(members)
+    provenance = Provenance(plan.n_rows, rows_per_tree, n_capped, n_grown, 0, plan.n_rows, n_spared)
     # A default budget that binds is news; a limit that the user set is not.
     is_news = plan.sampler and not options.max_rows_per_tree and options.max_stored_rows == Options.max_stored_rows
     log.log(logging.WARNING if is_news else logging.INFO, provenance.rows_note)
     if n_capped:
         log.log(logging.INFO if options.max_leaf_nodes else logging.WARNING, provenance.leaves_note)
-    shared = SharedParts(np.ones(len(members)), np.full(len(members), plan.rows_per_tree), grown.rows)
+    reports = [grown.held_out[fold] for fold in sorted(grown.held_out)]
+    calibration, validation = calibrate_and_validate(plan, reports, len(members))
+    weights, rows = np.ones(len(members)), np.full(len(members), rows_per_tree)
+    shared = SharedParts(weights, rows, grown.choices, calibration, validation, grown.rows)
     return Forest(options, plan.schema, plan.target, plan.encoder, pack(members), provenance, shared)
-
-
-def grow_in_time(request: FitRequest, numbers: range, grow: Callable[[range], Grown], n_workers: int) -> Grown:
-    """Under a time limit, grow in waves, each sized by the pace of the last."""
-    if not request.options.time_limit:
-        return grow(numbers)
-    grown = Grown()
-    size, deadline, quickest = n_workers, request.started + request.options.time_limit, np.inf
-    while wave := numbers[len(grown.members) :][:size]:
-        start = time.time()
-        grown += grow(wave)
-        took, left = max(time.time() - start, 1e-6), deadline - time.time()
-        quickest = min(quickest, took)  # at least the fixed cost of a wave
-        # The cap keeps one lucky timing from committing the whole budget.
-        size = n_workers * int(min(0.9 * left / took, 16) * size / n_workers) if left > quickest else 0
-    return grown
 
 
 class _BatchStore:
@@ -94,13 +64,29 @@ class _BatchStore:
         return self._encoder.encode(self._batch.table, self._batch.order[indices])
 
 
-def fit_forest(batch: Batch, schema: Schema, request: FitRequest, n_threads: int = 1) -> Forest:
-    plan = make_plan(summarise(batch, schema), schema, request.options, request.earlier)
-    store = _BatchStore(batch, plan)
+class _OneBatch:
+    """The `Passes` of a local table."""
 
-    def grow(numbers: range) -> Grown:
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+
+    def merge(self, function: Callable[[Batch], Any], labelling: Labelling, what: str) -> Any:
+        return function(self._batch)
+
+    def add_up(
+        self, function: Callable[[Batch, np.ndarray], None], labelling: Labelling, sums: np.ndarray, what: str
+    ) -> None:
+        function(self._batch, sums)
+
+
+def fit_forest(batch: Batch, schema: Schema, request: FitRequest, n_threads: int = 1) -> Forest:
+    plan = make_plan(summarise(batch, schema), schema, request, _OneBatch(batch))
+
+    def solve(numbers: Sequence[int]) -> dict[int, Axes]:
         if moments := plan.zero_moments(numbers):
             plan.add_moments(batch, moments)
-        return plan.grow(store, rotations_from_moments(moments, plan.options), numbers, n_threads)
+        return rotations_from_moments(moments, plan.options)
 
-    return build_forest(plan, request, grow_in_time(request, request.numbers_for(plan.n_rows), grow, n_threads))
+    solved = None if request.options.time_limit else solve(request.numbers_for(plan.n_rows))
+    grower = Grower(plan, request, _BatchStore(batch, plan), solve if solved is None else lambda _: solved, n_threads)
+    return build_forest(plan, request, grower.grow())

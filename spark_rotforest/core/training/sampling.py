@@ -80,7 +80,7 @@ class Sampler:
         return marks
 
     def pick(self, pieces: Iterable[RowMetadata], tree: int) -> tuple[np.ndarray, RowMetadata]:
-        """A tree's sample, in canonical order: the rows' indices among all the pieces, and their corrected metadata."""
+        """A tree's sample, in canonical order: the rows' indices among all the pieces, and their metadata."""
         indices, kept, depths, at = [], [], [], 0
         (lap_seed,), (start,) = self._windows([tree])
         for piece in pieces:
@@ -97,9 +97,9 @@ class Sampler:
         chosen = np.concatenate(
             [_shallowest(rows, all_depths, quota) for rows, quota in zip(classes, self.quotas, strict=False)]
         )
-        return np.concatenate(indices)[chosen], self._corrected(metadata.take(chosen))
+        return np.concatenate(indices)[chosen], metadata.take(chosen)
 
-    def _corrected(self, metadata: RowMetadata) -> RowMetadata:
+    def corrected(self, metadata: RowMetadata) -> RowMetadata:
         if (self.corrections == 1).all():
             return metadata
         weights = self.corrections[metadata.labels] * (1 if metadata.weights is None else metadata.weights)

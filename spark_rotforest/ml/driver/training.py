@@ -1,28 +1,34 @@
 """Training on Spark: the driver's side of the steps. Rows stay on the executors."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_rotforest.core.data.batch import Batch
 from spark_rotforest.core.data.schema import Schema
 from spark_rotforest.core.errors import InputError, NoRowsError
 from spark_rotforest.core.kernels.project import Axes
+from spark_rotforest.core.levels.passes import Passes
 from spark_rotforest.core.model.forest import Forest
 from spark_rotforest.core.preprocessing.inference import infer_frame_columns
 from spark_rotforest.core.preprocessing.weights import check_class_weight
 from spark_rotforest.core.rotation.bases import rotations_from_moments
-from spark_rotforest.core.rotation.covariance import Moments
-from spark_rotforest.core.training.fitting import FitRequest, build_forest
+from spark_rotforest.core.targets.labelling import Labelling
+from spark_rotforest.core.training.fitting import build_forest
+from spark_rotforest.core.training.growing import Grown
 from spark_rotforest.core.training.limits import check_width
-from spark_rotforest.core.training.plan import Grown, Plan
+from spark_rotforest.core.training.plan import Plan
 from spark_rotforest.core.training.planning import make_plan
+from spark_rotforest.core.training.request import FitRequest
 from spark_rotforest.ml.driver.batch_sizes import batches_of, bounded_batches
 from spark_rotforest.ml.driver.columns import select_labelled
 from spark_rotforest.ml.executor import tasks
@@ -58,15 +64,17 @@ def train(
             report.refuse_mistakes(schema, weight)
             if (inferred := infer_frame_columns(schema, report.profiles)) != schema:
                 rows, report = _snapshot(rows, partial(tasks.reread_snapshot, before=schema, after=inferred), snapshots)
-            plan = _plan(report, inferred, request)
-        n_slots, numbers = sessions.task_slots(spark), request.numbers_for(plan.n_rows)
+        n_slots = sessions.task_slots(spark)
         rows, solved = rows.coalesce(n_slots), None
+        passes = _SnapshotPasses(rows, n_slots, report.fingerprint)
+        plan = _plan(report, inferred, request, passes)
+        numbers = request.numbers_for(plan.n_rows)
         if limit := request.options.time_limit:  # the number of trees is unknown, so each task finds its own rotations
             request = replace(request, started=request.started - _RETURN_SHARE * limit)
         else:
             if moments := plan.zero_moments(numbers):
-                with sessions.step(spark, f"computing covariances of {plan.n_rows:,} rows"):
-                    _sum_moments(rows, plan, numbers, moments, n_slots, report.fingerprint)
+                what = f"computing covariances of {plan.n_rows:,} rows"
+                passes.add_up(tasks.MomentAdder(plan, numbers), plan.labelling, moments.sums, what)
             solved = rotations_from_moments(moments, plan.options)
         with sessions.step(spark, f"growing {'up to ' if limit else ''}{len(numbers):,} {plan.spec.member_noun}"):
             grown = _grow(rows, plan, request, solved, min(n_slots, len(numbers)), report.fingerprint)
@@ -94,28 +102,45 @@ def _snapshot(source: DataFrame, take: Mapper, snapshots: ExitStack) -> tuple[Da
     return snapshot.where(F.col("tag") == tasks.ROWS), report
 
 
-def _plan(report: tasks.PartitionReport, schema: Schema, request: FitRequest) -> Plan:
+def _plan(report: tasks.PartitionReport, schema: Schema, request: FitRequest, passes: Passes) -> Plan:
     if report.error:
         raise report.error
     if report.summary is None:
         raise NoRowsError("The training table is empty. Check its source and filters.")
     if not request.earlier:
         check_class_weight(request.options.class_weight, sorted(report.summary.classes))
-    return make_plan(report.summary, schema, request.options, request.earlier)
+    return make_plan(report.summary, schema, request, passes)
 
 
-def _sum_moments(rows: DataFrame, plan: Plan, numbers: range, moments: Moments, n_slots: int, fingerprint: int) -> None:
-    sums = rows.mapInArrow(partial(tasks.sum_moments, plan=plan, numbers=numbers), tasks.SUMS)
-    if moments.sums.nbytes * n_slots > FETCH_BYTES:
-        sums = sums.repartition(n_slots, "tag").mapInArrow(tasks.merge_sums, tasks.SUMS)
-    totals = tasks.add_sums(_fetch(sums, moments.sums.nbytes))
-    if error := tasks.check_fingerprint(int(totals.pop(0)[0]), fingerprint):
-        raise error
-    flat = moments.sums.reshape(-1)
-    while totals:
-        tag, chunk = totals.popitem()
-        index = flat[(tag - 1) * len(chunk) : tag * len(chunk)]
-        np.copyto(index, chunk[: len(index)])
+class _SnapshotPasses:
+    """The core's `Passes`, as jobs over the snapshot."""
+
+    def __init__(self, rows: DataFrame, n_slots: int, fingerprint: int) -> None:
+        self._rows, self._n_slots, self._fingerprint = rows, n_slots, fingerprint
+
+    def merge(self, function: Callable[[Batch], Any], labelling: Labelling, what: str) -> Any:
+        merge = partial(tasks.merge_results, function=function, labelling=labelling)
+        with sessions.step(self._rows.sparkSession, what):
+            merged = self._rows.coalesce(tasks.N_DIRECT_REPORTS).mapInArrow(merge, tasks.OBJECTS)
+            return reduce(add, unpack_objects(_fetch(merged)))
+
+    def add_up(
+        self, function: Callable[[Batch, np.ndarray], None], labelling: Labelling, sums: np.ndarray, what: str
+    ) -> None:
+        parts = self._rows.mapInArrow(
+            partial(tasks.add_up, function=function, labelling=labelling, shape=sums.shape), tasks.SUMS
+        )
+        if sums.nbytes * self._n_slots > FETCH_BYTES:
+            parts = parts.repartition(self._n_slots, "tag").mapInArrow(tasks.merge_sums, tasks.SUMS)
+        with sessions.step(self._rows.sparkSession, what):
+            totals = tasks.add_sums(_fetch(parts, sums.nbytes))
+        if error := tasks.check_fingerprint(int(totals.pop(0)[0]), self._fingerprint):
+            raise error
+        flat = sums.reshape(-1)
+        while totals:
+            tag, chunk = totals.popitem()
+            own = flat[(tag - 1) * len(chunk) : tag * len(chunk)]
+            np.copyto(own, chunk[: len(own)])
 
 
 def _grow(
@@ -129,9 +154,10 @@ def _grow(
     routed = shipped.select("chunk", "receipt", "is_pool", F.explode("tasks").alias("task")).repartition(
         n_tasks, "task"
     )
-    rotation_bytes = sum(array.nbytes for axes in (solved or {}).values() for array in axes)
+    shared_bytes = sum(array.nbytes for axes in (solved or {}).values() for array in axes)
+    shared_bytes += sum(part.sums.nbytes for part in plan.statistics.parts)
     spark, row_bytes = rows.sparkSession, 4 * plan.encoder.width  # a chunk holds at least one whole row
-    with broadcast(spark, (plan, request, solved), rotation_bytes) as shared, batches_of(spark, row_bytes):
+    with broadcast(spark, (plan, request, solved), shared_bytes) as shared, batches_of(spark, row_bytes):
         grow = partial(tasks.grow_members, shared=shared, addresses=addresses, fingerprint=fingerprint)
         chunks = routed.mapInArrow(grow, tasks.OBJECTS)
         items = list(unpack_objects(_fetch(chunks, len(numbers) * plan.largest_member_bytes)))

@@ -32,7 +32,7 @@ def score_batches(
         if audits is not None:
             audits.add(audit(table, schema, handle.value.encoder))
         else:
-            report_levels(table, schema, handle.value.encoder)
+            report_levels(table, schema)
         for start in range(0, len(table), step := most_rows or max(len(table), 1)):
             yield _to_pandas(compute(outputs, handle.value, table.take(slice(start, start + step))))
 

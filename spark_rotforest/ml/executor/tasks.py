@@ -1,12 +1,12 @@
 """What executors run during training. Each function maps one partition's Arrow batches to others."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import groupby
 from operator import add
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -30,9 +30,11 @@ from spark_rotforest.core.preprocessing.inference import profile_frame_column
 from spark_rotforest.core.preprocessing.profiles import Profile
 from spark_rotforest.core.preprocessing.summary import Summary, summarise
 from spark_rotforest.core.targets import TARGETS
+from spark_rotforest.core.targets.labelling import Labelling
 from spark_rotforest.core.text.shapes import is_text
-from spark_rotforest.core.training.fitting import FitRequest, grow_in_time
-from spark_rotforest.core.training.plan import Grown, Plan
+from spark_rotforest.core.training.growing import Grower, Grown
+from spark_rotforest.core.training.plan import Plan
+from spark_rotforest.core.training.request import FitRequest
 from spark_rotforest.core.training.sampling import SamplingKeys
 from spark_rotforest.ml.transport.chunks import CHUNK_BYTES, from_chunks, pack_object, to_chunks, unpack_objects
 from spark_rotforest.ml.transport.spill_store import SpillStore, pack_rows
@@ -169,9 +171,9 @@ def merge_reports(batches: Batches) -> Iterator[pa.RecordBatch]:
     yield pack_object(sum(unpack_objects(batches), PartitionReport()), REPORT)
 
 
-def _snapshot(batches: Batches, plan: Plan) -> Iterator[tuple[int, Batch]]:
+def _snapshot(batches: Batches, labelling: Labelling) -> Iterator[tuple[int, Batch]]:
     """Each batch with its partition. Rows that the summary never saw show up later, as a wrong fingerprint."""
-    return (item for item in unpack_objects(batches) if len(item[1].table) and plan.covers(item[1]))
+    return (item for item in unpack_objects(batches) if len(item[1].table) and labelling.covers(item[1]))
 
 
 def check_fingerprint(found: int, expected: int) -> InputError | None:
@@ -187,14 +189,21 @@ def _as_long(fingerprint: int) -> np.ndarray:
     return np.array([fingerprint % 2**64], np.uint64).view(np.int64)
 
 
-def sum_moments(batches: Batches, plan: Plan, numbers: range) -> Iterator[pa.RecordBatch]:
-    """Step 2: draw every subset's classes and bootstrap. The sums are the rows' fingerprint, then the moments."""
-    moments, fingerprint = plan.zero_moments(numbers), 0
-    assert moments
-    for _, batch in _snapshot(batches, plan):
-        plan.add_moments(batch, moments)
+def merge_results(batches: Batches, function: Callable[[Batch], Any], labelling: Labelling) -> Iterator[pa.RecordBatch]:
+    results = (function(batch) for _, batch in _snapshot(batches, labelling))
+    if (first := next(results, None)) is not None:
+        yield pack_object(reduce(add, results, first), 0)
+
+
+def add_up(
+    batches: Batches, function: Callable[[Batch, np.ndarray], None], labelling: Labelling, shape: tuple[int, ...]
+) -> Iterator[pa.RecordBatch]:
+    """The rows' fingerprint, and then the sums that the function adds each batch to."""
+    sums, fingerprint = np.zeros(shape, np.int64), 0
+    for _, batch in _snapshot(batches, labelling):
+        function(batch, sums)
         fingerprint += batch.fingerprint()
-    sums, step = moments.sums.reshape(-1), _SUMS_PER_CHUNK * _CHUNKS_PER_BATCH
+    sums, step = sums.reshape(-1), _SUMS_PER_CHUNK * _CHUNKS_PER_BATCH
     yield _pack_sums(_as_long(fingerprint), np.array([0]))
     for start in range(0, len(sums), step):
         yield _pack_sums(sums[start : start + step], 1 + start // _SUMS_PER_CHUNK + np.arange(_CHUNKS_PER_BATCH))
@@ -231,7 +240,7 @@ def ship_rows(
         return pa.record_batch(list(columns), ["chunk", "receipt", "is_pool", "tasks"])
 
     fingerprint = 0
-    for partition, items in groupby(_snapshot(batches, plan), lambda item: item[0]):
+    for partition, items in groupby(_snapshot(batches, plan.labelling), lambda item: item[0]):
         sampling_keys = SamplingKeys(partition) if plan.sampler else None
         for _, batch in items:
             metadata, fingerprint = plan.metadata(batch), fingerprint + batch.fingerprint()
@@ -241,6 +250,8 @@ def ship_rows(
             metadata = sampling_keys.draw(metadata) if sampling_keys else metadata
             marks = np.ones((1, len(metadata.labels)), bool)
             marks = plan.sampler.route(metadata, numbers, len(addresses)) if plan.sampler else marks
+            if plan.sampler and (holdout := plan.holdout):  # every task needs the rows that are held out
+                marks |= holdout.scatter(metadata.hashes) < holdout.spared_share + holdout.sample_share
             for rows in plan.blocks(np.flatnonzero(marks.any(axis=0))):
                 features = plan.encoder.encode(batch.table, rows)
                 for task, marked in enumerate(marks[:, rows]):
@@ -255,7 +266,11 @@ def grow_members(batches: Batches, shared: Any, addresses: Sequence[int], finger
     `shared.value` is the plan, the request and the rotations; or None for those, if each task is to find its own.
     """
     plan, request, solved = shared.value
-    total, task, layout = 0, 0, (plan.encoder.width, plan.target.n_values, not plan.weighting.is_uniform)
+    total, task, layout = (
+        0,
+        0,
+        (plan.encoder.width, plan.target.n_values, len(plan.statistics.parts), not plan.labelling.weighting.is_uniform),
+    )
     with closing(SpillStore(*layout)) as store, closing(SpillStore(*layout)) as pool:
         for batch in (batch for batch in batches if batch.num_rows):
             chunks, is_pool = batch["chunk"], batch["is_pool"]
@@ -268,12 +283,22 @@ def grow_members(batches: Batches, shared: Any, addresses: Sequence[int], finger
         if error := check_fingerprint(total, fingerprint):
             yield pack_object(error, 0)
             return
-
-        def grow(numbers: range) -> Grown:
-            rotations = plan.stored_rotations(pool if plan.sampler else store, numbers) if solved is None else solved
-            return plan.grow(store, rotations, numbers, task_threads())
-
-        grown = grow_in_time(request, request.numbers_for(plan.n_rows)[task :: len(addresses)], grow, task_threads())
+        rotations: Any = (
+            partial(plan.stored_rotations, pool if plan.sampler else store) if solved is None else lambda _: solved
+        )
+        grown = Grower(plan, request, store, rotations, task_threads()).grow(task, len(addresses))
     yield pack_object(replace(grown, members={}), task)
     for number, member in grown.members.items():  # apart, so that the driver can fetch a few at a time
         yield pack_object(Grown({number: member}), number)
+
+
+class MomentAdder:
+    """Step 2: draws every subset's classes and bootstrap. The subsets are drawn anew on each executor."""
+
+    def __init__(self, plan: Plan, numbers: range) -> None:
+        self._plan, self._numbers, self._moments = plan, numbers, cast(Any, None)
+
+    def __call__(self, batch: Batch, sums: np.ndarray) -> None:
+        self._moments = self._moments or self._plan.zero_moments(self._numbers)
+        self._moments.sums = sums
+        self._plan.add_moments(batch, self._moments)

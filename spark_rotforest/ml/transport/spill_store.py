@@ -13,15 +13,15 @@ from spark_rotforest.ml.transport.chunks import CHUNK_BYTES, from_chunks, scratc
 _READ_BYTES = 8 << 20
 
 
-def _record(n_columns: int, n_values: int) -> np.dtype:
+def _record(n_columns: int, n_values: int, n_tables: int) -> np.dtype:
     key = [("labels", "u2"), ("hashes", "u8"), ("weights", "f4"), ("values", "f4", (n_values,))]
-    return np.dtype([("features", "f4", (n_columns,)), ("key", key)])
+    return np.dtype([("features", "f4", (n_columns,)), ("key", [*key, ("levels", "u4", (n_tables,))])])
 
 
 def pack_rows(rows: EncodedRows) -> pa.Array:
     """Chunks of whole rows, which may arrive in any order."""
-    n_values = 0 if rows.metadata.values is None else rows.metadata.values.shape[1]
-    records = np.zeros(len(rows.features), _record(rows.features.shape[1], n_values))
+    n_values, n_tables = (0 if each is None else each.shape[1] for each in (rows.metadata.values, rows.metadata.levels))
+    records = np.zeros(len(rows.features), _record(rows.features.shape[1], n_values, n_tables))
     records["features"] = rows.features
     for name, values in rows.metadata._asdict().items():
         records["key"][name] = 0 if values is None else values
@@ -31,9 +31,13 @@ def pack_rows(rows: EncodedRows) -> pa.Array:
 class SpillStore:
     """The core's RowStore."""
 
-    def __init__(self, n_columns: int, n_values: int, weighted: bool) -> None:
+    def __init__(self, n_columns: int, n_values: int, n_tables: int, weighted: bool) -> None:
         self._n_columns, self._weighted, self._lock = n_columns, weighted, threading.Lock()
-        self._record, self._metadata, self._features = _record(n_columns, n_values), scratch_file(), scratch_file()
+        self._record, self._metadata, self._features = (
+            _record(n_columns, n_values, n_tables),
+            scratch_file(),
+            scratch_file(),
+        )
 
         self._n_rows = 0
 
@@ -49,8 +53,14 @@ class SpillStore:
 
     def metadata(self) -> Iterator[RowMetadata]:
         for piece in self._read(self._metadata, self._record["key"]):
-            labels, hashes, weights, values = (piece[name].copy() for name in RowMetadata._fields)
-            yield RowMetadata(labels, hashes, weights if self._weighted else None, values if values.size else None)
+            labels, hashes, weights, values, levels = (piece[name].copy() for name in RowMetadata._fields)
+            yield RowMetadata(
+                labels,
+                hashes,
+                weights if self._weighted else None,
+                values if values.size else None,
+                levels if levels.size else None,
+            )
 
     def features(self, indices: np.ndarray | slice) -> np.ndarray:
         indices = np.arange(self._n_rows)[indices] if isinstance(indices, slice) else indices

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support import blobs, fit
+from support import blobs, fit_untuned
 
 from spark_rotforest import InputError
 from spark_rotforest.analysis.comparison.protocol import Protocol, held_out_rows, run_fold
@@ -43,7 +43,9 @@ def test_a_fold_is_an_ordinary_fit_on_its_own_training_rows():
     for number, accuracy in enumerate(found):
         test = held_out_rows(BATCH, Protocol(n_folds=3), number)
         c45 = {"criterion": "gain_ratio", "min_samples_leaf": 2, "pruning_confidence": 0.25, "leaf_smoothing": 0}
-        assert accuracy == fit(X[~test], y[~test], n_estimators=10, random_state=number, **c45).score(X[test], y[test])
+        assert accuracy == fit_untuned(X[~test], y[~test], n_estimators=10, random_state=number, **c45).score(
+            X[test], y[test]
+        )
 
 
 def test_an_interrupted_run_resumes_and_changed_data_does_not(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.inspection import permutation_importance
-from support import blobs, fit, raw_problem, raw_table
+from support import blobs, fit, fit_untuned, raw_problem, raw_table
 
 from spark_rotforest.analysis.inspection import sample
 from spark_rotforest.core.data.table import Table
@@ -78,7 +78,7 @@ def test_constant_labels_and_extreme_weights_give_sane_figures():
 
 def test_without_rotation_importance_and_contributions_match_a_direct_calculation():
     X, y = blobs()
-    model = fit(X, y, n_estimators=2, rotation="none", leaf_smoothing=0, max_depth=6)
+    model = fit_untuned(X, y, n_estimators=2, rotation="none", leaf_smoothing=0, max_depth=6)
     forest, gains, steps = model.forest_, np.zeros(7), np.zeros((len(X), 7, 3))
     for number in range(2):
         rotated, tree = naive.rotate(forest, forest.encode(Table([X])), number), forest.tree(number)

@@ -5,7 +5,7 @@ from statistics import NormalDist
 import naive
 import numpy as np
 import pytest
-from support import blobs, fit
+from support import blobs, fit, fit_untuned
 
 from spark_rotforest.core.data.rows import EncodedRows, RowMetadata
 from spark_rotforest.core.data.table import Table
@@ -168,9 +168,7 @@ def test_pruning_matches_a_recursive_twin(seed):
 
 def test_smoothing_in_a_worked_example():
     X, y = np.arange(4.0)[:, None], np.array([0, 0, 1, 1])
-    # Four rows gain one bit each, and the leaf has two. The root's even shares get what it does not keep.
-    evidence = 4 + (2 / 32) ** 2
-    kept = evidence / (evidence + 6)
+    kept = 4**2 / (4**2 + 6**2)  # four rows gain one bit each
     np.testing.assert_allclose(
         naive.leaf_vector(grow(X, y, leaf_smoothing=6.0), -1, 2), [0.5 + kept / 2, 0.5 - kept / 2], atol=1e-6
     )
@@ -186,7 +184,7 @@ def test_a_tree_with_more_tallies_than_expected_is_grown_again():
 )
 def test_scoring_matches_a_plain_walk(options):
     X, y = blobs(900, n_columns=13)
-    forest, table = fit(X[:600], y[:600], **options).forest_, Table([X[600:]])
+    forest, table = fit_untuned(X[:600], y[:600], **options).forest_, Table([X[600:]])
     np.testing.assert_allclose(forest.predict(table), naive.predict(forest, forest.encoder.encode(table)), atol=1e-6)
 
 
@@ -196,7 +194,7 @@ def test_training_rows_reach_the_leaves_that_they_grew_in(size):
     random = np.random.default_rng(size)
     X = np.repeat(random.normal(size=(2000, 10)), 10, axis=0) + random.normal(size=(20_000, 10)) * 1e-5
     y = random.integers(2, size=len(X))
-    model = fit(X, y, n_estimators=2, n_features_per_subset=size, leaf_smoothing=0)
+    model = fit_untuned(X, y, n_estimators=2, n_features_per_subset=size, leaf_smoothing=0)
     np.testing.assert_array_equal(model.predict_proba(X)[:, 1], y)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import blobs, fit
+from support import blobs, fit, raw_table
 
 from spark_rotforest import InputError, ModelError, load
 from spark_rotforest.core.model.saving import files
@@ -213,9 +213,9 @@ def test_a_bad_array_with_a_good_checksum_is_refused(tmp_path, name, field, valu
         load(tmp_path)
 
 
-@pytest.mark.parametrize("name", [name for name in ARRAYS if name != "encoder_levels"])
+@pytest.mark.parametrize("name", [name for name in ARRAYS if name not in ("encoder_levels", "table_values")])
 def test_a_short_array_with_a_good_checksum_is_refused(tmp_path, name):
-    header, arrays = take_apart(fit(X, y).forest_)
+    header, arrays = take_apart(fit(*raw_table(), level_statistics=2).forest_)
     files.save_forest(
         put_together(json.loads(json.dumps(header)), arrays | {name: arrays[name][:-1]}), LocalFolder(tmp_path)
     )

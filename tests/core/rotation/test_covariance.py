@@ -14,6 +14,7 @@ from spark_rotforest.core.preprocessing.summary import summarise
 from spark_rotforest.core.rotation.bases import rotations_from_moments
 from spark_rotforest.core.rotation.subsets import PADDING, draw_subsets
 from spark_rotforest.core.training.planning import make_plan
+from spark_rotforest.core.training.request import FitRequest
 
 UNIT = 4096**2  # of fixed-point moments
 
@@ -29,7 +30,8 @@ def moments_of(X, y, weights=None, n_pieces=1, **options):
         for rows in np.array_split(np.arange(len(y)), n_pieces)
     ]
     summaries = [summarise(piece, matrix_schema(X.shape[1])) for piece in pieces]
-    plan = make_plan(sum(summaries[1:], summaries[0]), matrix_schema(X.shape[1]), Options(**options))
+    request = FitRequest(Options(tune=False, **options), range(0))
+    plan = make_plan(sum(summaries[1:], summaries[0]), matrix_schema(X.shape[1]), request, passes=None)
     moments = plan.zero_moments(range(plan.options.n_estimators))
     for piece in pieces:
         plan.add_moments(piece, moments)

@@ -1,12 +1,13 @@
 """Tables past the row budget, wide tables, and large trees."""
 
 import logging
+import re
 import tracemalloc
 
 import numpy as np
 import pytest
 from scipy import sparse
-from support import blobs, fit
+from support import blobs, fit, fit_untuned
 
 from spark_rotforest import InputError
 from spark_rotforest.core.data.batch import canonical_order
@@ -33,7 +34,7 @@ def test_samples_fit_keep_rare_classes_and_add_up_to_the_table(seed, n_distinct)
     routes, seen, samples = sampler.route(metadata, range(400), 3), np.zeros(counts.sum()), set()
     for number in range(400 if budget < 500 else 60):
         indices, taken = sampler.pick([metadata.take(slice(999)), metadata.take(slice(999, None))], number)
-        sizes, weights = np.bincount(taken.labels), np.bincount(taken.labels, taken.weights)
+        sizes, weights = np.bincount(taken.labels), np.bincount(taken.labels, sampler.corrected(taken).weights)
         assert budget - len(counts) <= len(indices) <= budget
         assert (sizes >= np.minimum(counts, budget // 24)).all()
         np.testing.assert_allclose(weights / weights.sum(), counts / counts.sum(), rtol=0.04)
@@ -63,8 +64,8 @@ def test_probabilities_stay_true_on_sorted_duplicates_with_a_rare_class(caplog):
     with caplog.at_level(logging.INFO, "spark_rotforest"):
         model = fit(values, labels, n_estimators=40, max_rows_per_tree=5000)  # enough to reach every row
     np.testing.assert_allclose(model.predict_proba([[0], [1]])[:, 1], [0.001, 0.02], rtol=0.1)
-    assert "a sample of 5,000 of the 200,000 rows" in caplog.text
-    assert "a sample of 5,000" in str(model.describe())
+    assert re.search("a sample of 4,7.. of the 200,000 rows", caplog.text)  # a twentieth is held out
+    assert "a sample of 4,7" in str(model.describe())
 
 
 def test_samples_from_all_rows_beat_one_sample_of_the_same_size():
@@ -103,7 +104,7 @@ def test_limits_are_refused_with_a_remedy(X, options, message):
 def test_the_default_leaf_cap_bounds_bytes_and_says_so(monkeypatch, caplog, n_classes):
     monkeypatch.setattr(tree, "_TREE_BYTES", 20_000)
     random = np.random.default_rng(0)
-    model = fit(random.normal(size=(6000, 3)), random.integers(n_classes, size=6000))
+    model = fit_untuned(random.normal(size=(6000, 3)), random.integers(n_classes, size=6000))
     sizes = [sum(array.nbytes for array in model.forest_.tree(number)) for number in range(5)]
     assert 15_000 < min(sizes) <= max(sizes) <= 20_000
     assert "the leaf cap cut back 5 tree(s)" in caplog.text

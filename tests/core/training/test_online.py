@@ -28,7 +28,8 @@ def scores(model, X):
 @pytest.mark.parametrize("estimator", ONLINE, ids=str)
 def test_a_warm_start_gives_the_forest_of_one_fit(estimator, tmp_path):
     (X, y), X_new = raw_problem(estimator._spec.task), raw_problem("regression", seed=1)[0]
-    warm = clone(estimator).set_params(n_estimators=2, warm_start=True).fit(X, y.squeeze())
+    warm = clone(estimator).set_params(n_estimators=2, warm_start=True)
+    warm.set_params(**{"tune": False} if "tune" in warm.get_params() else {}).fit(X, y.squeeze())
     warm.set_params(n_estimators=3).fit(X, y.squeeze()).save(tmp_path)
     warm = load(tmp_path).set_params(n_estimators=6, warm_start=True).fit(X, y.squeeze())
     cold = clone(warm).fit(X, y.squeeze())

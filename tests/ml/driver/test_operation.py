@@ -84,7 +84,7 @@ def test_tasks_that_fail_once_give_the_same_model(frame, monkeypatch):
 
         return run
 
-    for name in ("take_snapshot", "sum_moments", "ship_rows", "grow_members"):
+    for name in ("take_snapshot", "add_up", "ship_rows", "grow_members"):
         monkeypatch.setattr(tasks, name, failing_once(getattr(tasks, name)))
     model = RotationForestClassifier(numTrees=5).fit(frame)
     np.testing.assert_array_equal(model.forest.predict(Table([X])), fit(X, y).predict_proba(X))
@@ -149,11 +149,11 @@ def test_a_time_limit_shuffles_once_and_can_cut_a_forest_short(spark, frame):
     with watched(spark) as plain:
         RotationForestClassifier(numTrees=4).fit(frame)
     with watched(spark) as timed:
-        model = RotationForestClassifier(numTrees=100_000, timeLimit=3).fit(frame)
+        model = RotationForestClassifier(numTrees=100_000, timeLimit=3, tune=False).fit(frame)
     assert timed["bytes"] < 1.1 * plain["bytes"]
     assert 2 <= model.getNumTrees < 100_000
     np.testing.assert_array_equal(
-        model.forest.predict(Table([X])), fit(X, y, n_estimators=model.getNumTrees).predict_proba(X)
+        model.forest.predict(Table([X])), fit(X, y, n_estimators=model.getNumTrees, tune=False).predict_proba(X)
     )
 
 

@@ -72,7 +72,7 @@ def test_identifiers_and_many_levels(spark):
     table, labels = pd.DataFrame({"level": level.astype(str), "id": np.arange(25_000).astype(str)}), level % 2
     frame = frame_of(spark, table.assign(churn=labels))
     model = estimator(table).fit(frame.repartition(3))
-    assert model.forest.encoder.width == 100
+    assert model.forest.encoder.width == 16 + 2  # indicators, then the mean and the count
     np.testing.assert_array_equal(probabilities(model.transform(frame)), fit(table, labels).predict_proba(table))
 
 

@@ -21,10 +21,10 @@ import pyarrow.parquet as pq
 
 from spark_rotforest.core.errors import InputError, ModelError
 from spark_rotforest.core.model.forest import Forest
+from spark_rotforest.core.model.saving.checks import validate
 from spark_rotforest.core.model.saving.folders import Folder
 from spark_rotforest.core.model.saving.layout import array_types, put_together, take_apart
 from spark_rotforest.core.model.saving.migration import from_version_1
-from spark_rotforest.core.model.saving.validation import validate
 
 FORMAT_VERSION = 2
 
@@ -168,17 +168,17 @@ def _parts(folder: Folder, subfolder: str) -> list[str]:
 
 def _parquet_files(arrays: dict[str, np.ndarray]) -> Iterator[bytes]:
     """Parquet, because every Spark deployment can write it; in small files, so that none strains a driver."""
-    pieces: list[dict[str, Any]] = []
+    files: dict[int, list[dict[str, Any]]] = defaultdict(list)
+    n_bytes = 0
     for name, array in arrays.items():
         raw = array.reshape(-1).view(np.uint8)
         for offset in range(0, len(raw), _PIECE_BYTES):
-            pieces.append({"array": name, "offset": offset, "bytes": raw[offset : offset + _PIECE_BYTES].data})
-    step = _FILE_BYTES // _PIECE_BYTES
-    for start in range(0, len(pieces), step):
+            piece = raw[offset : offset + _PIECE_BYTES]
+            files[n_bytes // _FILE_BYTES].append({"array": name, "offset": offset, "bytes": piece.data})
+            n_bytes += len(piece)
+    for pieces in files.values():
         sink = pa.BufferOutputStream()
-        pq.write_table(
-            pa.Table.from_pylist(pieces[start : start + step]), sink, use_dictionary=False, write_statistics=False
-        )
+        pq.write_table(pa.Table.from_pylist(pieces), sink, use_dictionary=False, write_statistics=False)
         yield sink.getvalue().to_pybytes()
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from spark_rotforest.analysis.metrics.ranking import Calibration, roc_curves, tally_ranks
-from spark_rotforest.analysis.metrics.tallies import Additive, SparseSums, ratio
 from spark_rotforest.core.data.schema import Task
+from spark_rotforest.core.metrics.ranking import CalibrationBins, roc_curves, tally_ranks
+from spark_rotforest.core.metrics.tallies import Additive, SparseSums, ratio
 from spark_rotforest.core.targets.base import Thresholds
 from spark_rotforest.core.targets.classes import best_classes
 from spark_rotforest.core.targets.label_sets import carried_labels
@@ -38,7 +38,7 @@ class ClassSums(Additive):
     pairs: SparseSums  # true class * classes + predicted class
     log_loss: float
     ranks: SparseSums
-    calibration: Calibration
+    calibration: CalibrationBins
 
     @staticmethod
     def of(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray, thresholds: Thresholds) -> "ClassSums":
@@ -48,7 +48,7 @@ class ClassSums(Additive):
             SparseSums.of(true_classes(truth) * n_classes + best_classes(scores, thresholds), weights),
             weights @ -np.log(np.einsum("ij,ij->i", scores, truth).clip(_EPSILON, 1 - _EPSILON)),
             tally_ranks(scores, truth > 0, weights),
-            Calibration.of(scores[rows, judged], truth[rows, judged], weights),
+            CalibrationBins.of(scores[rows, judged], truth[rows, judged], weights),
         )
 
     def to_dict(self, target: Any) -> dict[str, Any]:
@@ -80,7 +80,7 @@ class LabelSums(Additive):
     by_label: np.ndarray  # hits, predicted, true
     by_row: np.ndarray  # weight, and times: all labels right, ranking loss, log loss
     ranks: SparseSums
-    calibration: Calibration
+    calibration: CalibrationBins
 
     @staticmethod
     def of(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray, thresholds: Thresholds) -> "LabelSums":
@@ -94,7 +94,7 @@ class LabelSums(Additive):
             weights @ np.array([said & true, said, true]),
             np.array([np.ones(len(true)), (said == true).all(axis=1), ranking_loss, surprise]) @ weights,
             tally_ranks(scores, true, weights),
-            Calibration.of(scores.ravel(), truth.ravel(), np.repeat(weights, true.shape[1])),
+            CalibrationBins.of(scores.ravel(), truth.ravel(), np.repeat(weights, true.shape[1])),
         )
 
     def to_dict(self, target: Any) -> dict[str, Any]:

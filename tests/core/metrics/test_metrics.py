@@ -9,7 +9,7 @@ import pytest
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 from sklearn.datasets import make_friedman1, make_multilabel_classification
-from support import assert_close, blobs, fit
+from support import assert_close, blobs, fit, fit_untuned
 
 from spark_rotforest import InputError
 from spark_rotforest.analysis.evaluation import evaluator
@@ -68,7 +68,7 @@ def test_regression(w):
 @WEIGHTS
 def test_multi_label(w):
     X, Y = make_multilabel_classification(800, random_state=0)
-    model, X, Y = RotationForestMultiLabelClassifier(5).fit(X[:300], Y[:300]), X[300:], Y[300:]
+    model, X, Y = RotationForestMultiLabelClassifier(5, tune=False).fit(X[:300], Y[:300]), X[300:], Y[300:]
     chances, guess = model.predict_proba(X), model.predict(X)
     expected = {
         "micro_f1": metrics.f1_score(Y, guess, average="micro", sample_weight=w),
@@ -98,10 +98,10 @@ def test_kappa_and_error_of_every_pair(model, w):
 
 def test_the_growth_curve_is_the_accuracy_of_smaller_forests():
     X, y = blobs(800)
-    curve = fit(X[:300], y[:300], n_estimators=6).evaluate(X[300:], y[300:])["growth"]
+    curve = fit_untuned(X[:300], y[:300], n_estimators=6).evaluate(X[300:], y[300:])["growth"]
     assert curve["count"] == [1, 2, 3, 4, 5, 6]
     assert curve["quality"] == pytest.approx(
-        [fit(X[:300], y[:300], n_estimators=n).score(X[300:], y[300:]) for n in curve["count"]]
+        [fit_untuned(X[:300], y[:300], n_estimators=n).score(X[300:], y[300:]) for n in curve["count"]]
     )
 
 

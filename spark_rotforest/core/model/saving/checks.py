@@ -4,6 +4,7 @@ import numpy as np
 
 from spark_rotforest.core.data.schema import Kind
 from spark_rotforest.core.errors import require
+from spark_rotforest.core.kernels.columns import FARTHEST
 from spark_rotforest.core.kernels.score import Tree
 from spark_rotforest.core.model.forest import Forest
 from spark_rotforest.core.model.local_linear import StoredRows
@@ -16,6 +17,9 @@ def validate(forest: Forest, thresholds: list[float] | None) -> None:
     schema = forest.schema
     require(schema.task == forest.spec.task and {type(name) for name in schema.labels} == {str}, "the labels")
     forest.target.validate(schema)
+    require(
+        not forest.shared.calibration or forest.shared.calibration.is_sound(forest.target.n_outputs), "the calibration"
+    )
     if forest.shared.rows:
         _validate_stored(forest.shared.rows, forest)
     if thresholds is not None:
@@ -57,11 +61,13 @@ def _validate_inputs(forest: Forest) -> None:
             "a column's length",
         )
         require(all(slot in range(column.length) for slot in column.nominal_slots), "a column's nominal slots")
-    require(
-        0 < encoder.width == len(encoder.centres) == len(encoder.scales) >= len(encoder.levels), "the encoder's size"
-    )
-    require(encoder.sources.max() < forest.schema.n_features, "the encoder's sources")
-    require(np.isfinite(encoder.centres).all() and np.isfinite(encoder.scales).all(), "the encoder's scaling")
+    scaling = encoder.centres, encoder.scales, encoder.lows, encoder.highs
+    require({len(each) for each in scaling} == {len(encoder.sources)}, "the encoder's size")
+    require(encoder.width > 0 and len(encoder.sources) >= len(encoder.levels), "the encoder's size")
+    require(np.isin(encoder.all_sources, range(forest.schema.n_features)).all(), "the encoder's sources")
+    require(np.isfinite(scaling).all() and np.abs(scaling[2:]).max(initial=0) <= FARTHEST, "the encoder's scaling")
+    for table in encoder.tables:
+        require(len(table.values) == len(table.keys) + 1 and np.isfinite(table.values).all(), "a table of levels")
 
 
 def _validate_stored(rows: StoredRows, forest: Forest) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spark_rotforest.analysis.metrics.tallies import Additive, SparseSums, ratio
+from spark_rotforest.core.metrics.tallies import Additive, SparseSums, ratio
 
 N_BINS = 10
 
@@ -41,13 +41,15 @@ def roc_curves(ranks: SparseSums, n_outputs: int) -> list[tuple[float, list[list
 
 
 @dataclass(frozen=True)
-class Calibration(Additive):
+class CalibrationBins(Additive):
     sums: np.ndarray  # for each bin: weight, times probability, and times truth
 
     @staticmethod
-    def of(chances: np.ndarray, is_true: np.ndarray, weights: np.ndarray) -> "Calibration":
+    def of(chances: np.ndarray, is_true: np.ndarray, weights: np.ndarray) -> "CalibrationBins":
         bins = np.searchsorted(np.linspace(0, 1, N_BINS + 1)[1:-1], chances)
-        return Calibration(np.array([np.bincount(bins, weights * terms, N_BINS) for terms in (1, chances, is_true)]))
+        return CalibrationBins(
+            np.array([np.bincount(bins, weights * terms, N_BINS) for terms in (1, chances, is_true)])
+        )
 
     def to_dict(self, of_what: str) -> dict[str, Any]:
         weights, said, happened = self.sums[:, self.sums[0] > 0]

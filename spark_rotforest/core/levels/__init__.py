@@ -1,0 +1,1 @@
+"""Statistics for the levels of large categories, and for their pairs."""
