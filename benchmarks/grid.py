@@ -130,6 +130,9 @@ def spark_shapes(data: Path, folder: Path) -> None:
     show(rows)
 
 
+_ESTIMATORS = {name: each for name, each in ESTIMATORS.items() if not each._spec.is_blend}
+
+
 def _problem(spec: str, n_rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     X, outputs = teacher(n_rows, 20, 4)
     labels = {"multilabel": outputs > 0, "classifier": outputs[:, :1] > 0, "booster": outputs[:, :1] > 0}
@@ -139,7 +142,7 @@ def _problem(spec: str, n_rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
 def estimators(data: Path, folder: Path) -> None:
     """With 10 trees, or one committee of 10 rounds."""
     spark, local_rows, spark_rows = start_spark(), [], []
-    for spec, Local in ESTIMATORS.items():
+    for spec, Local in _ESTIMATORS.items():
         for n_rows in (200, 100_000):
             (X, y), head = _problem(spec, n_rows), {"Estimator": Local.__name__, "Rows": f"{n_rows:,}"}
             model = Local(1, n_rounds=10) if spec == "booster" else Local(10)
@@ -186,7 +189,7 @@ def commands(data: Path, folder: Path) -> None:
     rows, special = [], {"booster": "--boosting rotboost", "local_linear": "--local-linear"}
     for spec, n_rows in [
         ("classifier", 200),
-        *((spec, 20_000) for spec in ESTIMATORS),
+        *((spec, 20_000) for spec in _ESTIMATORS),
         ("classifier", 200_000),
     ]:
         X, y = _problem(spec, n_rows)

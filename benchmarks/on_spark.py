@@ -6,11 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from common import Split, accuracy, cached_vectors, show, start_spark, synthetic, timed
+import numpy as np
+import pandas as pd
+from common import Split, accuracy, cached_vectors, read_split, show, start_spark, synthetic, timed
 from pyspark.ml.classification import RandomForestClassifier
+from pyspark.ml.functions import vector_to_array
+from pyspark.sql import functions as F
 from xgboost.spark import SparkXGBClassifier
 
-from spark_rotforest import RotationForestClassifier
+from spark_rotforest import RotationBlendClassifier, RotationForestClassifier
 
 logging.getLogger("XGBoost-PySpark").disabled = True
 
@@ -51,3 +55,33 @@ def spark_small(data: Path, folder: Path) -> None:
         "MLlib's forest, 100 trees of depth 20": RandomForestClassifier(numTrees=100, maxDepth=20),
     }
     race(estimators, synthetic(1000, 1000, seed=15), folder, 10)
+
+
+def spark_blend(data: Path, folder: Path) -> None:
+    """One run each. xgboost.spark gets the categories as codes."""
+    spark, rows, flights = start_spark(), [], read_split(data / "large" / "nycflights13.parquet")
+    texts = list(flights.X.select_dtypes(exclude="number"))
+    for name, split in {"synthetic": synthetic(500_000, 200_000, seed=14), "nycflights13": flights}.items():
+        X, y = pd.concat(map(pd.DataFrame, (split.X, split.X_test))), pd.factorize(np.append(split.y, split.y_test))[0]
+        raw, codes = X.rename(columns=str), X.assign(**{each: X[each].factorize()[0] for each in texts if each in X})
+        parts = {"train": slice(len(split.y)), "test": slice(len(split.y), None)}
+        vectors = tables = [
+            cached_vectors(spark, codes[at].to_numpy(float), y[at], folder / (name + part))
+            for part, at in parts.items()
+        ]
+        if columns := {"featuresCols": list(raw)} if split is flights else {}:
+            for part, at in parts.items():
+                raw[at].assign(label=y[at]).to_parquet(folder / part, index=False)
+            tables = [spark.read.parquet(str(folder / part)).repartition(2).cache() for part in parts]
+        peer = SparkXGBClassifier(n_estimators=1000, learning_rate=0.05, num_workers=2, verbose=False)
+        RotationBlendClassifier(numTrees=2, numRounds=2, **columns).fit(tables[0])  # warms up
+        for who, estimator, (train, test) in (
+            ("ours", RotationBlendClassifier(**columns), tables),
+            ("xgboost", peer, vectors),
+        ):
+            fit, model = timed(partial(estimator.fit, train), 1)
+            chance = vector_to_array("probability")[F.col("label").cast("int")]
+            score, loss = timed(model.transform(test).select(F.avg(-F.log(chance))).first, 1)
+            rows.append({"Table": name, "Model": who, "Fit, s": fit, "Score, s": score, "Log loss": f"{loss[0]:.4f}"})
+    spark.stop()
+    show(rows)

@@ -1,7 +1,7 @@
 """Runs the benchmarks, one at a time, and prints their tables as Markdown.
 
-The data folder has subfolders of public tables: large, continuous, regression and wide, as Parquet with a `label`
-column; multilabel, with `label_*` columns; and uci, as ARFF with the class last.
+The data folder has subfolders of public tables: business, business_regression, continuous, large, regression and
+wide, as Parquet with a `label` column; multilabel, with `label_*` columns; and uci, as ARFF with the class last.
 """
 
 import argparse
@@ -15,8 +15,9 @@ from threadpoolctl import threadpool_limits
 
 # Each part is a function of the data folder and a scratch folder, in the module of its group.
 GROUPS = {
+    "accuracy": ("losses",),
     "local": ("peers", "small_tables", "one_row", "threads_and_memory", "cold_start", "avx2", "cycles", "chart"),
-    "on_spark": ("spark_peers", "spark_small"),
+    "on_spark": ("spark_peers", "spark_small", "spark_blend"),
     "grid": ("local_shapes", "spark_shapes", "estimators", "commands"),
     "explaining": ("report_time", "importance_agreement"),
     "estimators": (

@@ -5,6 +5,7 @@ from spark_rotforest.core.model.specs import SPECS, defaults_text
 from spark_rotforest.core.options.declaration import OPTIONS
 
 LETTERS = {"C": "classifier", "R": "regressor", "M": "multilabel", "B": "booster", "L": "local_linear"}
+LETTERS |= {"BC": "blend_classifier", "BR": "blend_regressor"}
 
 
 def options_table():

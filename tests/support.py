@@ -71,6 +71,8 @@ CHANGED_OPTIONS = {
     "boosting": "multiboost",
     "n_rounds": 3,
     "learning_rate": 0.5,
+    "n_boosters": 2,
+    "loss": "tweedie",
     "ridge_penalty": 0.5,
     "max_stored_rows": 150,
     "random_state": 7,

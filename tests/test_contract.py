@@ -24,6 +24,8 @@ CASES = {
     "multiboost": ("booster", {}),
     "logitboost": ("booster", {"boosting": "logitboost", "max_response": 3.0}),
     "local_linear": ("local_linear", {}),
+    "blend_classifier": ("blend_classifier", {"n_rounds": 12, "max_rows_per_tree": None}),
+    "blend_regressor": ("blend_regressor", {"n_rounds": 12, "loss": "squared_error"}),
 }
 each_case = pytest.mark.parametrize("case", CASES)
 each_estimator = pytest.mark.parametrize("Local", ESTIMATORS.values())
@@ -33,6 +35,7 @@ def set_up(case):
     """The local class, options far from their defaults, and a problem."""
     Local, own = ESTIMATORS[CASES[case][0]], CASES[case][1]
     options = changed_together(Local._spec) | own
+    options = {name: value for name, value in options.items() if value is not None}
     for name in ("criterion", "pruning_confidence") if case == "logitboost" else ():
         del options[name]
     return Local, options, *raw_problem(Local._spec.task)
@@ -83,7 +86,11 @@ def test_spark_and_scikit_learn_fit_the_same_model_and_open_each_others(case, sp
 def test_the_commands_give_the_local_model(case, rotforest):
     Local, options, X, y = set_up(case)
     X.join(y).to_csv("in.csv", index=False)
-    flags = [*as_arguments(options), *["--local-linear"] * (case == "local_linear")]
+    flags = [
+        *as_arguments(options),
+        *["--local-linear"] * (case == "local_linear"),
+        *["--blend"] * Local._spec.is_blend,
+    ]
     said = rotforest("train --input in.csv --model model --label", *y, *flags)
     assert (
         ("holds 150 training rows" in said)
@@ -91,7 +98,7 @@ def test_the_commands_give_the_local_model(case, rotforest):
         == (case == "local_linear")
     )
     assert "Held-out" in said
-    assert (f"Chose --task {Local._spec.task}" in said) == (case in ("regressor", "multilabel"))
+    assert (f"Chose --task {Local._spec.task}" in said) == (case in ("regressor", "multilabel", "blend_classifier"))
     rotforest("predict --input in.csv --model model --output out.parquet")
     if case in ("regressor", "multilabel"):
         rotforest("evaluate --input in.csv --model model --json out.json --metrics-only")
@@ -117,17 +124,20 @@ def test_threads_row_order_and_pickling_change_nothing(case):
 def test_every_option_takes_effect(Local):
     (X, y), X_new = raw_problem(Local._spec.task), raw_problem(Local._spec.task, seed=1)[0]
 
+    y = y.abs() if "loss" in Local().get_params() else y
+
     def scores_with(**options):
         return scores(Local(**{"n_estimators": 4, "random_state": 0, **options}).fit(X, y.squeeze()), X_new)
 
     names = {option.name for option in Local._spec.options}
-    fixed = {"original_axes": False} if "tune" in names else {}
+    fixed = {"original_axes": False} if Local._spec.make_options({}).tune else {}
     plain = scores_with(**fixed)
     assert names - set(CHANGED_OPTIONS) <= {
         "trees_per_update",
         "max_trees",
         "max_response",
         "match_levels",
+        "tweedie_power",
     }  # tested on their own
     for name in names & set(CHANGED_OPTIONS) - (set() if fixed else {"holdout"}):  # which then only measures
         assert np.abs(scores_with(**fixed | {name: CHANGED_OPTIONS[name]}) - plain).max() > 0.01, name
@@ -137,7 +147,7 @@ def test_every_option_takes_effect(Local):
 def test_signatures_and_params_follow_the_declaration(Local):
     spec, Stage = Local._spec, getattr(spark_rotforest, Local.__name__)
     declared = {option.name: option.default for option in spec.options} | {"random_state": None, "n_jobs": None}
-    assert Local().get_params() == declared | ({"warm_start": False} if hasattr(Local, "partial_fit") else {})
+    assert Local().get_params() == declared | ({"warm_start": False} if hasattr(Local(), "partial_fit") else {})
     stage, signature = Stage(), inspect.signature(Stage).parameters
     assert set(signature) == {param.name for param in stage.params}
     for option in spec.options:
@@ -157,7 +167,7 @@ EXPECTED_FAILURES = dict.fromkeys(
 
 @parametrize_with_checks(  # most checks give one label a row, which a multi-label estimator refuses
     [
-        Local(5, **{"n_rounds": 4} if name == "booster" else {})
+        Local(5, **{"n_rounds": 4} if "n_rounds" in Local().get_params() else {})
         for name, Local in ESTIMATORS.items()
         if name != "multilabel"
     ],

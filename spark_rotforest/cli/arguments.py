@@ -48,6 +48,9 @@ COMMANDS = {
             *_INPUT,
             Setting("label", "The column or columns to predict. ARFF and LIBSVM have a default.", list, "COL", ()),
             Setting("task", "What to predict. It is told from the label if not given.", choices=tuple(map(str, Task))),
+            Setting(
+                "blend", "Blend the forest with gradient boosting: slower, and more accurate.", bool, default=False
+            ),
             Setting("local_linear", "Regress locally; the model then holds training rows.", bool, default=False),
             Setting("model", "The folder to save the model in.", metavar="DIR", required=True),
             Setting("exclude", "Columns to leave out.", list, "COL", ()),

@@ -15,6 +15,7 @@ class Purpose(IntEnum):
     ROWS = 3
     BASIS = 4
     HOLDOUT = 5
+    BOOSTING = 6
 
 
 def children(seeds: np.ndarray | np.uint64, numbers: ArrayLike) -> np.ndarray:

@@ -18,11 +18,11 @@ from spark_rotforest.ml.estimator import ForestEstimator, fits
 from spark_rotforest.ml.executor import output_columns
 from spark_rotforest.ml.executor.output_columns import OutputColumns
 from spark_rotforest.ml.executor.slots import CLASSES, make_slots
-from spark_rotforest.ml.model import OnlineModel, Output
+from spark_rotforest.ml.model import FixedModel, ForestModel, OnlineModel, Output
 from spark_rotforest.ml.params import HasContributionsCol
 
 
-class _ClassificationModel(HasContributionsCol, OnlineModel, ProbabilisticClassificationModel):
+class _ClassificationModel(HasContributionsCol, ForestModel, ProbabilisticClassificationModel):
     def __init__(self, forest: Forest, label_attribute: dict[str, Any] | None = None) -> None:
         super().__init__(forest, label_attribute)
         n_declared = len(self._label_attribute.get("vals", ())) or self._label_attribute.get("num_vals", 0)
@@ -68,7 +68,7 @@ class _ClassificationModel(HasContributionsCol, OnlineModel, ProbabilisticClassi
         yield "predictionCol", scores["prediction"], nominal if self._label_attribute else {}
 
 
-class RotationForestClassificationModel(_ClassificationModel):
+class RotationForestClassificationModel(_ClassificationModel, OnlineModel):
     """A fitted Rotation Forest. `rawPrediction` sums the trees' probabilities, and `probability` averages them."""
 
     spec = specs.CLASSIFIER
@@ -83,7 +83,7 @@ class RotationForestClassifier(HasContributionsCol, ForestEstimator, Probabilist
     """
 
 
-class RotationBoostClassificationModel(_ClassificationModel):
+class RotationBoostClassificationModel(_ClassificationModel, OnlineModel):
     """Fitted committees of boosted trees. `rawPrediction` is `probability` times their number."""
 
     spec = specs.BOOSTER
@@ -92,3 +92,14 @@ class RotationBoostClassificationModel(_ClassificationModel):
 @fits(RotationBoostClassificationModel)
 class RotationBoostClassifier(HasContributionsCol, ForestEstimator, ProbabilisticClassifier):
     """RotBoost, MultiBoost or LogitBoost: `numTrees` rotations, each with a committee of `numRounds` rounds."""
+
+
+class RotationBlendClassificationModel(_ClassificationModel, FixedModel):
+    """A fitted blend. `rawPrediction` is `probability` times the number of its rotations."""
+
+    spec = specs.BLEND_CLASSIFIER
+
+
+@fits(RotationBlendClassificationModel)
+class RotationBlendClassifier(HasContributionsCol, ForestEstimator, ProbabilisticClassifier):
+    """A tuned Rotation Forest and gradient boosting on rotated axes, weighed on held-out rows."""

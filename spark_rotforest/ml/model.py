@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from pyspark.ml.base import PredictionModel
@@ -207,6 +207,12 @@ class ForestModel(ForestParams, PredictionModel, MLWritable, MLReadable):
             cells = [cell.astimezone() if isinstance(cell, datetime) else cell for cell in cells]
         report_levels(table := read_table([to_arrow([cell]) for cell in cells], schema), schema)
         return table
+
+
+class FixedModel(ForestModel):
+    def update(self, dataset: DataFrame, **params: Any) -> NoReturn:
+        """This kind of model cannot be updated."""
+        raise InputError(self.spec.update_refusal)
 
 
 class OnlineModel(ForestModel):

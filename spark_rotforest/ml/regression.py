@@ -12,7 +12,7 @@ from spark_rotforest.core.targets.numbers import NumberTarget
 from spark_rotforest.ml.estimator import ForestEstimator, fits
 from spark_rotforest.ml.executor import output_columns
 from spark_rotforest.ml.executor.output_columns import OutputColumns
-from spark_rotforest.ml.model import ForestModel, OnlineModel, Output
+from spark_rotforest.ml.model import FixedModel, ForestModel, OnlineModel, Output
 from spark_rotforest.ml.params import HasContributionsCol, HasLabelCols, add_param
 
 
@@ -56,3 +56,14 @@ class LocalLinearForestRegressionModel(HasLabelCols, _RegressionModel):
 @fits(LocalLinearForestRegressionModel)
 class LocalLinearForestRegressor(HasLabelCols, ForestEstimator, Regressor):
     """A ridge fit to the training rows that share a query's leaves. The model holds up to `maxStoredRows` of them."""
+
+
+class RotationBlendRegressionModel(HasContributionsCol, HasLabelCols, _RegressionModel, FixedModel):
+    """A fitted blend. `prediction` is a double, or an array in the order of `labelCols`."""
+
+    spec = specs.BLEND_REGRESSOR
+
+
+@fits(RotationBlendRegressionModel)
+class RotationBlendRegressor(HasContributionsCol, HasLabelCols, ForestEstimator, Regressor):
+    """A tuned Rotation Forest and gradient boosting on rotated axes, under squared error, Poisson or Tweedie loss."""

@@ -3,6 +3,8 @@
 from spark_rotforest.sklearn.comparison import compare
 from spark_rotforest.sklearn.estimators import (
     LocalLinearForestRegressor,
+    RotationBlendClassifier,
+    RotationBlendRegressor,
     RotationBoostClassifier,
     RotationForestClassifier,
     RotationForestMultiLabelClassifier,
@@ -12,6 +14,8 @@ from spark_rotforest.sklearn.estimators import (
 
 __all__ = [
     "LocalLinearForestRegressor",
+    "RotationBlendClassifier",
+    "RotationBlendRegressor",
     "RotationBoostClassifier",
     "RotationForestClassifier",
     "RotationForestMultiLabelClassifier",

@@ -4,7 +4,7 @@ import os
 import warnings
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -183,8 +183,34 @@ class Bagged:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class OnlineForest(BaseForest):
+class AdditiveForest(BaseForest):
     max_rows_per_tree: int | None = None
+
+    def path_contributions(self, X: Any) -> Contributions:
+        """Each column's part in each row's probabilities or predictions, by Saabas's method (not SHAP)."""
+        return path_contributions(self._fitted(), self._read(X), self._n_threads())
+
+
+class _NoUpdatesError(InputError, AttributeError):
+    """An AttributeError too, so that scikit-learn sees that there is no such method."""
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BlendedForest(AdditiveForest):
+    n_estimators: int = field(default=50, kw_only=False)
+    level_statistics: int = 16
+    leaf_smoothing: float | None = None
+    n_rounds: int = 1000
+    learning_rate: float = 0.15
+    n_boosters: int | None = None
+
+    @property
+    def partial_fit(self) -> NoReturn:
+        raise _NoUpdatesError(self._spec.update_refusal)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class OnlineForest(AdditiveForest):
     trees_per_update: int | None = None
     max_trees: int | None = None
     warm_start: bool = False
@@ -206,10 +232,6 @@ class OnlineForest(BaseForest):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add `trees_per_update` trees that learn these rows alone, and retire the oldest past `max_trees`."""
         return self._adopt(self._updated(X, y, sample_weight), self._kept_stage())
-
-    def path_contributions(self, X: Any) -> Contributions:
-        """Each column's part in each row's probabilities or predictions, by Saabas's method (not SHAP)."""
-        return path_contributions(self._fitted(), self._read(X), self._n_threads())
 
     def _updated(self, X: Any, y: Any, sample_weight: Any) -> Forest:
         previous = getattr(self, "forest_", None)

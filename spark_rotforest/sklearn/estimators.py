@@ -21,11 +21,11 @@ from spark_rotforest.core.targets.classes import best_classes
 from spark_rotforest.core.targets.label_sets import carried_labels
 from spark_rotforest.core.targets.numbers import NumberTarget
 from spark_rotforest.core.training.online import declare_classes
-from spark_rotforest.sklearn.base import Bagged, BaseForest, OnlineForest, Tuned
+from spark_rotforest.sklearn.base import Bagged, BaseForest, BlendedForest, OnlineForest, Tuned
 from spark_rotforest.sklearn.labels import plain_classes, read_classes, read_outcomes
 
 
-class _Probabilistic(ClassifierMixin, OnlineForest):
+class _Probabilistic(ClassifierMixin, BaseForest):
     def predict_proba(self, X: Any) -> np.ndarray:
         """A probability for each of `classes_`."""
         return self._scores(X)
@@ -48,13 +48,6 @@ class _Classifier(_Probabilistic):
         if isinstance(self.class_weight, Mapping):
             check_class_weight(self.class_weight, read_classes(y, "y").classes)
         return super().fit(X, y, sample_weight)._type_classes(y)
-
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
-        """Add trees that learn these rows alone. `classes` is optional: a class may also appear late."""
-        forest = self._updated(X, y, sample_weight)
-        if classes is not None:
-            forest = declare_classes(forest, plain_classes(np.unique(classes), "classes"))
-        return self._adopt(forest, self._kept_stage())._type_classes(y)
 
     def predict(self, X: Any) -> np.ndarray:
         forest, table, thresholds = self._fitted(), self._read(X), self._thresholds()
@@ -82,7 +75,17 @@ class _Classifier(_Probabilistic):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class RotationForestClassifier(Tuned, Bagged, _Classifier):
+class _OnlineClassifier(_Classifier, OnlineForest):
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
+        """Add trees that learn these rows alone. `classes` is optional: a class may also appear late."""
+        forest = self._updated(X, y, sample_weight)
+        if classes is not None:
+            forest = declare_classes(forest, plain_classes(np.unique(classes), "classes"))
+        return self._adopt(forest, self._kept_stage())._type_classes(y)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RotationForestClassifier(Tuned, Bagged, _OnlineClassifier):
     """Rotation Forest (Rodríguez, Kuncheva and Alonso, 2006).
 
     Every tree grows on all rows, after its own PCA of small random subsets of the columns. The options are listed
@@ -98,12 +101,13 @@ class RotationForestClassifier(Tuned, Bagged, _Classifier):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class RotationBoostClassifier(_Classifier):
+class RotationBoostClassifier(_OnlineClassifier):
     """RotBoost, MultiBoost or LogitBoost: `n_estimators` rotations, each with a committee of `n_rounds` rounds."""
 
     _spec = specs.BOOSTER
 
     n_estimators: int = field(default=10, kw_only=False)
+    tune: bool = True
     max_depth: int | None = 5
     boosting: str = "rotboost"
     n_rounds: int = 50
@@ -112,7 +116,7 @@ class RotationBoostClassifier(_Classifier):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class RotationForestMultiLabelClassifier(Tuned, Bagged, _Probabilistic):
+class RotationForestMultiLabelClassifier(Tuned, Bagged, _Probabilistic, OnlineForest):
     """Rotation Forest for rows with any number of labels. y is a matrix of 0 and 1, or a list of each row's labels.
 
     `predict` and `predict_proba` have a column for each of `classes_`.
@@ -183,6 +187,23 @@ class LocalLinearForestRegressor(Bagged, _Regressor):
     max_stored_rows: int = 100_000
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
+class RotationBlendClassifier(BlendedForest, _Classifier):
+    """A tuned Rotation Forest and gradient boosting on rotated axes, weighed on held-out rows."""
+
+    _spec = specs.BLEND_CLASSIFIER
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RotationBlendRegressor(BlendedForest, _Regressor):
+    """A tuned Rotation Forest and gradient boosting on rotated axes, under squared error, Poisson or Tweedie loss."""
+
+    _spec = specs.BLEND_REGRESSOR
+
+    loss: str = "squared_error"
+    tweedie_power: float = 1.5
+
+
 ESTIMATORS: dict[str, type[BaseForest]] = {
     estimator._spec.name: estimator
     for estimator in (
@@ -191,6 +212,8 @@ ESTIMATORS: dict[str, type[BaseForest]] = {
         RotationForestMultiLabelClassifier,
         RotationBoostClassifier,
         LocalLinearForestRegressor,
+        RotationBlendClassifier,
+        RotationBlendRegressor,
     )
 }
 

@@ -15,6 +15,7 @@ from support import assert_close, blobs, fit, id_table, probabilities, raw_table
 import spark_rotforest.sklearn as local
 from spark_rotforest import (
     InputError,
+    RotationBlendClassifier,
     RotationForestClassificationModel,
     RotationForestClassifier,
     RotationForestRegressor,
@@ -73,6 +74,18 @@ def test_level_statistics_and_tuning_do_not_depend_on_the_partitions(spark, monk
     np.testing.assert_array_equal(
         probabilities(model.transform(spark.createDataFrame(table[:200]))), twin.predict_proba(table[:200])
     )
+
+
+def test_a_blend_past_the_row_budget(spark, monkeypatch):
+    monkeypatch.setattr(holdout, "LONG_ROWS", 1000)
+    values, labels = blobs(3000)
+    frame = vector_frame(spark, values, labels).coalesce(1)
+    model = RotationBlendClassifier(numTrees=4, maxRowsPerTree=1000).fit(frame)
+    twin = local.RotationBlendClassifier(4, max_rows_per_tree=1000, random_state=0).fit(values, labels)
+    assert len(model.describe().blend.rounds) == 3
+    np.testing.assert_array_equal(probabilities(model.transform(frame)), twin.predict_proba(values))
+    with pytest.raises(InputError, match="cannot be updated"):
+        model.update(frame)
 
 
 def test_what_is_too_large_for_one_message_goes_in_pieces_or_as_a_file(frame, monkeypatch):

@@ -42,13 +42,13 @@ def check_additive(forest: Forest) -> None:
 
 def rows_at_once(forest: Forest, n_slots: int = 0) -> int:
     """`n_slots` is the width to which the outputs will be spread, if any."""
-    cells = max(len(inputs_of(forest).names) * max(forest.target.n_outputs, n_slots), forest.encoder.width)
+    cells = max(len(inputs_of(forest).names) * max(forest.n_votes, n_slots), forest.encoder.width)
     return min(max(_BLOCK_CELLS // cells, 1), _BLOCK_ROWS)
 
 
 def path_contributions(forest: Forest, table: Table, n_threads: int = 1) -> Contributions:
     check_additive(forest)
-    inputs, outputs, packed = inputs_of(forest), range(forest.target.n_outputs), forest.packed
+    inputs, outputs, packed = inputs_of(forest), range(forest.n_votes), forest.packed
     step = min(rows_at_once(forest), max(-(-len(table) // n_threads), 1))
     steps, owners = np.zeros((len(table), len(inputs.names), len(outputs))), inputs.of_terms(packed.axes)[0]
     shares = credit(forest)[1]

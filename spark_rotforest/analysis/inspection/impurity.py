@@ -47,7 +47,7 @@ def credit(forest: Forest) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _output_blocks(forest: Forest) -> Iterator[range]:
-    outputs = range(forest.target.n_outputs)
+    outputs = range(forest.n_votes)
     return (outputs[start : start + _OUTPUTS_AT_ONCE] for start in outputs[::_OUTPUTS_AT_ONCE])
 
 
@@ -65,6 +65,11 @@ def _axis_gains(forest: Forest) -> np.ndarray:
         discount_gains(tree, weights, chances[members[number]], np.zeros(len(weights)), by_split)
         by_axis = np.bincount(tree.splits["axis"], by_split)
         gains[packed.starts[number, 2] :][: len(by_axis)] += packed.weights[number] * by_axis
+    if forest.blend:  # the two parts' gains are in different units
+        owners = np.searchsorted(np.unique(packed.starts[:-1, 2]), np.arange(len(gains)), "right") - 1
+        is_boosted = forest.shared.member_weights[owners] == 0
+        for part, share in ((is_boosted, forest.blend.share), (~is_boosted, 1 - forest.blend.share)):
+            gains[part] *= share / (gains[part].sum() or 1)
     return gains
 
 

@@ -52,24 +52,26 @@ class StagedPredictions:
 
     def __init__(self, forest: Forest, thresholds: Thresholds) -> None:
         self._forest, self._thresholds, target = forest, thresholds, forest.target
-        self._by_tree = forest.n_members == 1 and target.leaves_sum_to_one
+        self._by_tree = forest.n_members == 1 and target.leaves_sum_to_one and not forest.blend
         firsts = np.arange(forest.n_trees + 1) if self._by_tree else np.unique(forest.packed.starts[:, 2], True)[1]
         self._parts = [part_of(forest.packed_for(MOST_PAIRED), *bounds) for bounds in pairwise(firsts)]
         weights = np.ones(forest.n_trees) if self._by_tree else forest.shared.member_weights
         self._weights_so_far = weights.cumsum()
         self._counts = np.unique(np.geomspace(1, len(self._parts), _CURVE_POINTS).round().astype(int)).tolist()
-        self._n_paired = min(len(self._parts), MOST_PAIRED) if target.is_exclusive else 0
+        # A booster's rotations only correct each other, so they make no predictions to compare.
+        self._paired = np.flatnonzero(weights)[: MOST_PAIRED if target.is_exclusive else 0].tolist()
+        self._n_paired = len(self._paired)
 
     def predict(self, features: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, StagedSums]:
         """The forest's scores for a block of rows, and what its members did on the way."""
-        total, votes = np.zeros((2, *truth.shape))
+        total, votes = np.zeros((2, len(truth), self._forest.n_votes))
         predictions, stages = np.empty((self._n_paired, len(truth)), np.int32), []
         for count, packed in enumerate(self._parts, 1):
             votes[:] = 0
             walk(add_votes, features, packed, votes)
             total += votes
-            if count <= self._n_paired:
-                predictions[count - 1] = best_classes(votes, None)
+            if count - 1 in self._paired:
+                predictions[self._paired.index(count - 1)] = best_classes(votes[:, : truth.shape[1]], None)
             if count in self._counts:
                 scores = self._forest.decode(total.copy(), self._weights_so_far[count - 1])
                 stages.append(self._forest.target.quality_terms(scores, truth, weights, self._thresholds))

@@ -21,7 +21,7 @@ def run(settings: Settings) -> None:
         model = ForestModel.load(settings.model)
         old, spec = model.forest, model.spec
         if not isinstance(model, OnlineModel):
-            raise InputError(f"A {spec.title} holds the rows that it learnt, so it cannot be updated. Train anew.")
+            raise InputError(spec.update_refusal)
         options = spec.make_options(spec.values(old.options, flag_of) | given, flag_of)
         weight = settings.weight or model.getOrNone("weightCol")
         frame, source = read_labelled(spark, settings.input, read_options(settings), model, weight)

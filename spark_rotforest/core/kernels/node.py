@@ -12,7 +12,6 @@ from spark_rotforest.core.kernels.workspace import (
     LARGEST_SAMPLE,
     SAMPLING_STEP,
     SMALLEST_CLASS_SAMPLE,
-    SMALLEST_SAMPLE,
     Rows,
     Search,
     SplitBuffer,
@@ -129,7 +128,7 @@ def _sample_class(rows: Rows, node: Node, search: Search, group: int, n_taken: i
 def draw_sample(rows: Rows, node: Node, search: Search) -> int:
     """Fill `search.sample` with a class-stratified sample that keeps rare classes whole, and return its size."""
     column, sample, n_rows = search.column, search.sample, len(node.members)
-    rate = min(max(SMALLEST_SAMPLE, n_rows // SAMPLING_STEP), LARGEST_SAMPLE) / n_rows
+    rate = max(rows.smallest_sample, min(n_rows // SAMPLING_STEP, LARGEST_SAMPLE)) / n_rows
     for group in range(node.n_classes):
         count = signed(column.bounds[group + 1]) - signed(column.bounds[group])
         n_taken = min(count, max(SMALLEST_CLASS_SAMPLE, int(count * rate)))

@@ -8,7 +8,7 @@ from spark_rotforest.core.kernels.score import Tree
 
 
 @helper
-def _node_index(link: int, n_splits: int) -> int:
+def node_index(link: int, n_splits: int) -> int:
     """Splits come first, then leaves."""
     return link if link >= 0 else n_splits + ~link
 
@@ -26,8 +26,8 @@ def fill_nodes(tree: Tree, first_output: int, values: np.ndarray, weights: np.nd
             if 0 <= output < n_outputs:
                 values[n_splits + leaf, output] += tree.leaf_values[entry]
     for node in range(n_splits - 1, -1, -1):
-        left = _node_index(tree.splits[node].children[0], n_splits)
-        right = _node_index(tree.splits[node].children[1], n_splits)
+        left = node_index(tree.splits[node].children[0], n_splits)
+        right = node_index(tree.splits[node].children[1], n_splits)
         weights[node] = weights[left] + weights[right]
         share = weights[right] / weights[node]
         for output in range(n_outputs):
@@ -53,7 +53,7 @@ def add_steps(
         while node < n_splits:
             split = tree.splits[node]
             goes_right = project(features, row, axes, split.axis) > split.threshold
-            child = _node_index(split.children[signed(goes_right)], n_splits)
+            child = node_index(split.children[signed(goes_right)], n_splits)
             before, after = values[node], values[child]
             for term in range(owners.shape[1]):
                 sums, share = steps[row, owners[split.axis, term]], shares[split.axis, term]
@@ -73,8 +73,8 @@ def discount_gains(tree: Tree, weights: np.ndarray, chance: float, below: np.nda
         split = tree.splits[node]
         below[node] = (
             gains[node]
-            + below[_node_index(split.children[0], n_splits)]
-            + below[_node_index(split.children[1], n_splits)]
+            + below[node_index(split.children[0], n_splits)]
+            + below[node_index(split.children[1], n_splits)]
         )
         if gains[node]:
             gains[node] /= 1 + (chance * below[node] / (gains[node] * weights[node])) ** 4

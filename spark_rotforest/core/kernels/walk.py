@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_rotforest.core.kernels.jit import helper, unsigned
+from spark_rotforest.core.kernels.jit import helper, kernel, unsigned
 from spark_rotforest.core.kernels.project import Axes, project
 from spark_rotforest.core.kernels.simd import LANES, fma, load, splat, store
 from spark_rotforest.core.kernels.workspace import aligned_empty
@@ -47,7 +47,7 @@ def lay_strips(features: np.ndarray, strips: np.ndarray) -> None:
 
 
 @helper
-def _rotate_strip(strip: np.ndarray, axes: Axes, rotated: np.ndarray) -> None:
+def rotate_strip(strip: np.ndarray, axes: Axes, rotated: np.ndarray) -> None:
     columns, loadings = axes
     for axis in range(len(columns)):
         for first in range(0, STRIP, LANES):
@@ -129,25 +129,41 @@ def _descend_projecting(
         n_walking = _keep_walking(links, walking, n_walking)
 
 
-@helper
-def can_lay_steps(axes: Axes, n_splits: int) -> bool:
-    """Whether a tree is deep enough, and has few enough axes, to repay rotating the rows first."""
-    return 0 < n_splits < _MOST_SPLITS and axes.columns.size <= min(_TERMS_A_LEVEL * np.log2(n_splits + 1), _MOST_TERMS)
+@kernel
+def find_leaves_of_tree(
+    features: np.ndarray, axes: Axes, splits: np.ndarray, walking: np.ndarray, leaves: np.ndarray
+) -> None:
+    """`walking` is scratch for a block of rows."""
+    for first in range(0, len(leaves), len(walking)):
+        links = leaves[first : first + len(walking)]
+        _start(splits, links, walking)
+        if len(splits):
+            _descend_projecting(features[first:], axes, splits, links, walking)
+        for row in range(len(links)):
+            links[row] = ~links[row]
 
 
 @helper
-def walk_tree(features: np.ndarray, axes: Axes, splits: np.ndarray, steps: np.ndarray, walker: Walker) -> None:
-    """Leave in `walker.links` the link to each row's leaf. `steps` is empty unless the tree has been laid out."""
-    links, walking = walker.links, walker.walking
+def can_rotate(axes: Axes, n_splits: int, n_trees: int) -> bool:
+    """Whether trees that share some axes are deep enough, and the axes few enough, to repay rotating the rows first."""
+    worth = _TERMS_A_LEVEL * n_trees * np.log2(n_splits / n_trees + 1)
+    return n_splits < _MOST_SPLITS and axes.columns.size <= min(worth, _MOST_TERMS)
+
+
+@helper
+def _start(splits: np.ndarray, links: np.ndarray, walking: np.ndarray) -> None:
     for row in range(len(links)):
-        links[row] = 0 if len(splits) else -1
-    is_laid = len(steps) > 0 and len(walker.strips) > 0 and can_lay_steps(axes, len(splits))
-    for first in range(0, len(links) if len(splits) else 0, STRIP if is_laid else max(len(links), 1)):
-        some = links[first : first + STRIP] if is_laid else links
-        for row in range(len(some)):
-            walking[row] = row
-        if is_laid:
-            _rotate_strip(walker.strips[first * features.shape[1] :], axes, walker.rotated)
-            _descend_rotated(walker.rotated, steps, some, walking)
-        else:
-            _descend_projecting(features, axes, splits, some, walking)
+        links[row], walking[row] = 0 if len(splits) else -1, row
+
+
+@helper
+def walk_tree(
+    features: np.ndarray, axes: Axes, splits: np.ndarray, steps: np.ndarray, walker: Walker, is_rotated: bool
+) -> None:
+    """Leave in `walker.links` the link to each row's leaf. If `is_rotated`, the rows are the strip in the walker."""
+    links = walker.links[: len(features)]
+    _start(splits, links, walker.walking)
+    if len(splits) and is_rotated:
+        _descend_rotated(walker.rotated, steps, links, walker.walking)
+    elif len(splits):
+        _descend_projecting(features, axes, splits, links, walker.walking)

@@ -49,6 +49,7 @@ class Rows(NamedTuple):
     rotated: np.ndarray  # float32, `stride` numbers a slot
     stride: int
     resident_limit: int  # the largest node that is projected whole
+    smallest_sample: int
     terms: Terms
 
 
@@ -101,12 +102,18 @@ class Tallies(NamedTuple):
 
 
 def allocate_rows(
-    features: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, targets: np.ndarray | None, like: Axes
+    features: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray | None,
+    targets: np.ndarray | None,
+    like: Axes,
+    smallest_sample: int,
 ) -> Rows:
     n_rows, n_octets = len(features), -(-len(like.columns) // OCTET)
     stride, n_terms = n_octets * OCTET, like.columns.size
     resident_limit = max(SMALLEST_SAMPLE, _CACHE_BYTES // (4 * stride))
-    n_slots = min(n_rows, max(resident_limit, LARGEST_SAMPLE + SMALLEST_CLASS_SAMPLE * (int(labels[-1]) + 1))) + OCTETS
+    largest_sample = max(LARGEST_SAMPLE, smallest_sample)
+    n_slots = min(n_rows, max(resident_limit, largest_sample + SMALLEST_CLASS_SAMPLE * (int(labels[-1]) + 1))) + OCTETS
     return Rows(
         features=features,
         labels=np.concatenate([labels, np.zeros(n_slots, np.uint16)]),
@@ -118,6 +125,7 @@ def allocate_rows(
         rotated=_aligned_zeros(n_slots * stride),
         stride=stride,
         resident_limit=resident_limit,
+        smallest_sample=smallest_sample,
         terms=Terms(np.zeros(n_octets + 1, np.uint32), np.empty(n_terms, np.uint32), _aligned_zeros(n_terms * OCTET)),
     )
 

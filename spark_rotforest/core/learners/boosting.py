@@ -7,23 +7,20 @@ import numpy as np
 from spark_rotforest.core.data.rows import EncodedRows
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.kernels.score import Tree
-from spark_rotforest.core.learners.tree import ClassLearner, MeanLearner, largest_tree_bytes
-from spark_rotforest.core.model.packed_trees import Member, dense_leaves, leaves_reached, pack
+from spark_rotforest.core.learners.newton import NewtonLoop, StepRules
+from spark_rotforest.core.learners.tree import ClassLearner, largest_tree_bytes
+from spark_rotforest.core.model.packed_trees import Member, dense_leaves, leaves_in
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.seeds import children, uniforms
 from spark_rotforest.core.targets.base import Target
+from spark_rotforest.core.targets.losses import loss_of
 
 _LEAST_ERROR = 1e-10  # as in Webb's MultiBoost, which keeps a flawless tree's vote finite
-_LEAST_VARIANCE = 1e-10
 
 
 def _weighted(rows: EncodedRows) -> tuple[EncodedRows, np.ndarray]:
     weights = rows.metadata.weights_or_ones
     return rows._replace(metadata=rows.metadata._replace(weights=weights)), weights.astype(float)
-
-
-def _reached(features: np.ndarray, axes: Axes, tree: Tree) -> np.ndarray:
-    return leaves_reached(features, pack([Member(axes, [(1.0, tree)])]))[:, 0]
 
 
 def _one_entry_a_leaf(tree: Tree, outputs: np.ndarray, values: np.ndarray) -> Tree:
@@ -54,7 +51,7 @@ class RotBoost:
             self._learner.reweigh(weights)
             tree, is_capped = self._learner.fit(axes, growth_seed)
             verdicts = dense_leaves(tree, self._n_outputs).argmax(axis=1)
-            is_wrong = verdicts[_reached(self._rows.features, axes, tree)] != self._rows.metadata.labels
+            is_wrong = verdicts[leaves_in(tree.splits, axes, self._rows.features)] != self._rows.metadata.labels
             error = weights[is_wrong].sum() / weights.sum()
             odds = (1 - error) / max(error, _LEAST_ERROR) * (self._n_classes - 1)
             if beats_chance := odds > 1 + 1e-9:
@@ -89,31 +86,12 @@ class LogitBoost:
         return options.n_rounds * n_outputs * largest_tree_bytes(n_rows, 1, options)
 
     def __init__(self, rows: EncodedRows, like: Axes, target: Target, options: Options) -> None:
-        (self._rows, self._weights), self._options, self._n_classes = _weighted(rows), options, target.n_outputs
-        labels = self._rows.metadata.labels
-        metadata = self._rows.metadata._replace(
-            labels=np.zeros_like(labels), values=np.zeros((len(labels), 1), np.float32)
-        )
-        self._learner = MeanLearner(EncodedRows(rows.features, metadata), like, options)
+        # With two classes one fit is the other's negative, so a single tree takes both steps.
+        factor = 1 if target.n_outputs <= 2 else 1 - 1 / target.n_outputs
+        rules, self._n_rounds = StepRules(factor * options.learning_rate, outputs_a_tree=1), options.n_rounds
+        self._loop = NewtonLoop(rows, like, loss_of(target, options), options, rules)
 
     def train(self, axes: Axes, seed: np.uint64) -> Member:
-        options, n_classes, (features, metadata) = self._options, self._n_classes, self._rows
-        # With two classes one fit is the other's negative, so a single tree takes both steps.
-        fitted, factor = ([1], 1.0) if n_classes == 2 else (list(range(n_classes)), (n_classes - 1) / n_classes)
-        scores, trees, n_capped = np.zeros((n_classes, len(features))), [], 0
-        for seeds in children(children(seed, np.arange(options.n_rounds)), fitted):
-            odds = np.exp(scores - scores.max(axis=0))
-            totals = odds.sum(axis=0)
-            for label, growth_seed in zip(fitted, seeds, strict=True):
-                chance = odds[label] / totals
-                errors = (metadata.labels == label) - chance
-                # Responses are clipped by raising their weight. Cutting them would drive rare classes' chances to 0.
-                variance = np.maximum(chance * (1 - chance) + _LEAST_VARIANCE, np.abs(errors) / options.max_response)
-                self._learner.retarget((errors / variance)[:, None])
-                self._learner.reweigh(self._weights * variance)
-                tree, is_capped = self._learner.fit(axes, growth_seed)
-                steps = dense_leaves(tree, 1)[:, 0] * factor * options.learning_rate
-                scores[label] += steps[_reached(features, axes, tree)]
-                trees.append((1.0, _one_entry_a_leaf(tree, np.full(len(steps), label), steps)))
-                n_capped += is_capped
-        return Member(axes, trees, n_capped)
+        self._loop.start(np.zeros(len(self._loop.truth)), seed)
+        rounds = (self._loop.take_round(axes, each) for each in children(seed, np.arange(self._n_rounds)))
+        return Member(axes, [(1.0, tree) for trees in rounds for tree in trees], self._loop.n_capped)

@@ -7,7 +7,13 @@ import numpy as np
 from spark_rotforest.core.data.rows import EncodedRows
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.learners.boosting import LogitBoost, MultiBoost, RotBoost
-from spark_rotforest.core.learners.tree import ClassLearner, MeanLearner, TreeLearner, largest_tree_bytes
+from spark_rotforest.core.learners.tree import (
+    ClassLearner,
+    MeanLearner,
+    SparseMeanLearner,
+    TreeLearner,
+    largest_tree_bytes,
+)
 from spark_rotforest.core.model.packed_trees import Member
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.targets.base import Target
@@ -27,7 +33,7 @@ class MemberTrainer(Protocol):
 
 def make_learner(rows: EncodedRows, like: Axes, target: Target, options: Options) -> TreeLearner:
     if target.n_values:
-        return MeanLearner(rows, like, options, target.has_sparse_leaves)
+        return (SparseMeanLearner if target.has_sparse_leaves else MeanLearner)(rows, like, options)
     return ClassLearner(rows, like, options)
 
 

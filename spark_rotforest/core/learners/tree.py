@@ -14,7 +14,7 @@ from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.kernels.prune import link_splits, prune_by_error, rank_splits
 from spark_rotforest.core.kernels.score import SPLIT, Tree
 from spark_rotforest.core.kernels.smoothing import Ladder
-from spark_rotforest.core.kernels.workspace import LEAF, Nodes
+from spark_rotforest.core.kernels.workspace import LEAF, SMALLEST_SAMPLE, Nodes
 from spark_rotforest.core.options.declaration import CRITERIA, Options
 from spark_rotforest.core.seeds import uniforms
 
@@ -35,7 +35,7 @@ def largest_tree_bytes(n_rows: int, n_outputs: int, options: Options) -> int:
 class TreeLearner(ABC):
     """Grows trees on one set of rows. It owns scratch memory, so each thread needs its own."""
 
-    def __init__(self, rows: EncodedRows, like: Axes, options: Options) -> None:
+    def __init__(self, rows: EncodedRows, like: Axes, options: Options, smallest_sample: int = SMALLEST_SAMPLE) -> None:
         labels, _, weights, values, _ = rows.metadata
         self._options, self._n_rows = options, len(labels)
         self._class_weights = np.bincount(labels, weights)
@@ -51,7 +51,7 @@ class TreeLearner(ABC):
             min_gain=options.min_info_gain,
             n_tried=count_tried_axes(options.max_features, len(like.columns)),
         )
-        self._rows = workspace.allocate_rows(rows.features, labels, weights, values, like)
+        self._rows = workspace.allocate_rows(rows.features, labels, weights, values, like, smallest_sample)
         self._search = workspace.allocate_search(self._rows)
         self._nodes = workspace.allocate_nodes(self._n_rows, 0 if values is None else values.shape[1])
         self._tallies = workspace.allocate_tallies(8 * self._n_rows + len(self._class_weights))
@@ -60,9 +60,9 @@ class TreeLearner(ABC):
         """Give the next trees other row weights. The learner must have been made with some."""
         self._rows.weights[: self._n_rows] = np.maximum(weights / weights.max(), workspace.LIGHTEST)
 
-    def fit(self, axes: Axes, seed: np.uint64) -> tuple[Tree, bool]:
-        """The tree, and whether the leaf cap cut it back."""
-        nodes = self._grow(axes, seed)
+    def fit(self, axes: Axes, seed: np.uint64, drawn: np.ndarray | None = None) -> tuple[Tree, bool]:
+        """The tree, and whether the leaf cap cut it back. It grows on the rows `drawn`, if they are given."""
+        nodes = self._grow(axes, seed, drawn)
         self._prune(nodes)
         trust = self._smooth(nodes)
         given, n_grown = self._options.max_leaf_nodes, int(np.count_nonzero(nodes.left != LEAF)) + 1
@@ -109,8 +109,9 @@ class TreeLearner(ABC):
             errors = np.empty(len(nodes.left))
             prune_by_error(nodes, self._tallies, confidence, -NormalDist().inv_cdf(confidence), errors)
 
-    def _grow(self, axes: Axes, seed: np.uint64) -> Nodes:
-        rows, rules, drawn = self._rows, self._rules, _draw_rows(self._n_rows, self._options, seed)
+    def _grow(self, axes: Axes, seed: np.uint64, drawn: np.ndarray | None = None) -> Nodes:
+        rows, rules = self._rows, self._rules
+        drawn = _draw_rows(self._n_rows, self._options, seed) if drawn is None else drawn
         if share := self._options.min_weight_fraction_leaf:
             total = float(rows.weights[drawn].sum(dtype=float) if rows.weighted else len(drawn))
             rules = rules._replace(min_weight=share * total * (1 - 1e-6))  # lets exactly the least weight through
@@ -140,23 +141,25 @@ class ClassLearner(TreeLearner):
 class MeanLearner(TreeLearner):
     """Squared-error trees, whose leaves hold means."""
 
-    def __init__(self, rows: EncodedRows, like: Axes, options: Options, has_sparse_leaves: bool = False) -> None:
-        super().__init__(rows, like, options)
-        self._has_sparse_leaves = has_sparse_leaves
+    has_sparse_leaves = False
 
-    def retarget(self, values: np.ndarray) -> None:
+    def retarget(self, values: np.ndarray, rows: np.ndarray | slice) -> None:
         assert self._rows.targets is not None
-        self._rows.targets[: self._n_rows] = values
+        self._rows.targets[rows] = values
 
     def _leaf_vectors(self, nodes: Nodes, leaves: np.ndarray, trust: np.ndarray, seed: np.uint64) -> LeafVectors:
         means = nodes.means[leaves]
         n_outputs = means.shape[1]
         starts = np.arange(0, means.size + 1, n_outputs, dtype=np.uint32)
         outputs = np.full(means.shape, np.arange(n_outputs), np.uint16).ravel()
-        if not self._has_sparse_leaves:
+        if not self.has_sparse_leaves:
             return starts, outputs, means.ravel()
         entries = np.flatnonzero(means)  # most labels are absent from a leaf
         return np.searchsorted(entries, starts).astype(np.uint32), outputs[entries], means.ravel()[entries]
+
+
+class SparseMeanLearner(MeanLearner):
+    has_sparse_leaves = True
 
 
 def count_tried_axes(rule: str | int | float | None, n_axes: int) -> int:

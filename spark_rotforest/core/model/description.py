@@ -9,6 +9,7 @@ import numpy as np
 
 from spark_rotforest.core.data.schema import Column, Kind, quote_all
 from spark_rotforest.core.data.times import PARTS
+from spark_rotforest.core.model.blend import Blend
 from spark_rotforest.core.model.forest import Forest, Provenance
 from spark_rotforest.core.model.validation import Validation
 
@@ -30,6 +31,7 @@ class Description:
     chosen: dict[str, Any]  # by tuning, for options that were unset
     calibration: str
     validation: Validation
+    blend: Blend | None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(replace(self, validation=Validation())) | {"validation": dict(self.validation)}
@@ -45,31 +47,27 @@ class Description:
 
     def __repr__(self) -> str:
         provenance, leaves = self.provenance, self.leaves
-        options = aligned(
-            [
-                (
-                    name,
-                    f"{self.chosen[name]} (chosen)"
-                    if value is None and name in self.chosen
-                    else "unset"
-                    if value is None
-                    else str(value),
-                )
-                for name, value in self.options.items()
-            ]
+        unset = {name: "unset" for name, value in self.options.items() if value is None}
+        shown = (
+            self.options | unset | {name: f"{value} (chosen)" for name, value in self.chosen.items() if name in unset}
         )
+        options = aligned([(name, str(value)) for name, value in shown.items()])
         lines = [f"{self.title[0].upper()}{self.title[1:]}: {provenance.rows_note}"]
         if provenance.n_updates:
             retired = provenance.n_grown - self.n_members
             lines += [f"It has been updated {provenance.n_updates:,} time(s), and has retired {retired:,} rotation(s)."]
-        lines += filter(None, [self.holding_note, str(self.validation), self.calibration])
+        lines += filter(None, [self.holding_note, str(self.validation), self.calibration, str(self.blend or "")])
         lines += [
             "",
             f"{'Labels' if self.labels[1:] else 'Label'}: {', '.join(map(printable, self.labels[:_MOST_LISTED]))}",
         ]
         if self.classes and self.classes != self.labels:
             lines += [f"Classes ({len(self.classes):,}): {quote_all(self.classes, _MOST_LISTED)}"]
-        committees = f" in {self.n_members:,} committees" if self.n_members < len(leaves) else ""
+        committees = (
+            f" in {self.n_members:,} {'rotations' if self.blend else 'committees'}"
+            if self.n_members < len(leaves)
+            else ""
+        )
         return "\n".join(lines) + (
             f"\n\nColumns ({len(self.columns):,}):\n{self.columns_text()}\n"
             f"\nOptions:\n{options}\n"
@@ -119,6 +117,7 @@ def describe(forest: Forest) -> Description:
         chosen=dict(forest.shared.choices),
         calibration=f"Calibration: {calibration}." if (calibration := forest.shared.calibration) else "",
         validation=forest.shared.validation,
+        blend=forest.shared.blend,
     )
 
 

@@ -12,6 +12,7 @@ from spark_rotforest.core.data.table import Table
 from spark_rotforest.core.errors import InputError
 from spark_rotforest.core.frozen import Frozen
 from spark_rotforest.core.kernels.score import PackedTrees, Tree, add_votes, find_leaves
+from spark_rotforest.core.model.blend import Blend
 from spark_rotforest.core.model.local_linear import LocalRidge, StoredRows
 from spark_rotforest.core.model.packed_trees import blocks, laid_out, tree_of, walk
 from spark_rotforest.core.model.specs import SPECS, EstimatorSpec
@@ -20,6 +21,7 @@ from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.encoder import Encoder
 from spark_rotforest.core.targets.base import Target
 from spark_rotforest.core.targets.calibration import Calibration
+from spark_rotforest.core.targets.losses import Loss, loss_of
 from spark_rotforest.core.targets.numbers import NumberTarget
 from spark_rotforest.core.threads import run_all
 
@@ -55,12 +57,13 @@ class Provenance:
 class SharedParts(NamedTuple):
     """What a model holds besides its members' trees and axes."""
 
-    member_weights: np.ndarray  # float64: each member's say, which its trees' weights already include
+    member_weights: np.ndarray  # float64: each member's say, which its trees' weights include; 0 for a booster's
     member_rows: np.ndarray  # int64: the rows that each member grew on
     choices: dict[str, Any]  # what tuning chose for the options that were unset
     calibration: Calibration | None
     validation: Validation
     rows: StoredRows | None = None  # for local linear prediction
+    blend: Blend | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +91,20 @@ class Forest(Frozen):
     @cached_property
     def total_weight(self) -> float:
         return float(self.shared.member_weights.sum())
+
+    @property
+    def blend(self) -> Blend | None:
+        """None unless the model holds boosters."""
+        return self.shared.blend if self.shared.blend and self.shared.blend.share else None
+
+    @property
+    def n_votes(self) -> int:
+        """The outputs that leaves add to. Those of a blend's boosters follow its forest's."""
+        return self.target.n_outputs * (2 if self.blend else 1)
+
+    @cached_property
+    def _loss(self) -> Loss:
+        return loss_of(self.target, self.options)
 
     @property
     def n_bytes(self) -> int:
@@ -124,17 +141,32 @@ class Forest(Frozen):
         """The scores of one block of encoded rows."""
         if self._local_ridge:
             return self.target.decode(self._local_ridge.intercepts(features), 1)
-        votes = np.zeros((len(features), self.target.n_outputs))
+        votes = np.zeros((len(features), self.n_votes))
         walk(add_votes, features, self.packed_for(len(features)), votes)
         return self.decode(votes, self.total_weight)
 
     def decode(self, votes: np.ndarray, total_weight: float) -> np.ndarray:
         """Summed leaves to calibrated scores. `votes` is spoilt."""
+        if not self.blend:
+            return self._decode_forest(votes, total_weight)
+        own, boosted = votes[:, : self.target.n_outputs].copy(), votes[:, self.target.n_outputs :]
+        return self.blend.apply(self._loss, self._decode_forest(own, total_weight) if total_weight else own, boosted)
+
+    def _decode_forest(self, votes: np.ndarray, total_weight: float) -> np.ndarray:
         scores = self.target.decode(votes, total_weight)
         return self.shared.calibration.apply(scores) if self.shared.calibration else scores
 
     def decode_steps(self, start: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Parts (rows, parts, outputs) of a change in votes from `start`, as parts of the change in scores."""
+        if not self.blend:
+            return self._decode_forest_steps(start, steps)
+        (own, boosted), (own_steps, boosted_steps) = np.split(start.copy(), 2), np.split(steps, 2, axis=2)
+        if self.total_weight:
+            own_steps = self._decode_forest_steps(own, own_steps)
+            own = self._decode_forest(own[None], self.total_weight)[0]
+        return self.blend.apply_to_steps(self._loss, (own, boosted), (own_steps, boosted_steps))
+
+    def _decode_forest_steps(self, start: np.ndarray, steps: np.ndarray) -> np.ndarray:
         steps = self.target.decode_steps(start, steps, self.total_weight)
         if not self.shared.calibration:
             return steps

@@ -9,7 +9,7 @@ import numpy as np
 from spark_rotforest.core.frozen import freeze
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.kernels.score import PackedTrees, Tree, find_leaves, lay_out_trees
-from spark_rotforest.core.kernels.walk import STEP, allocate_walker
+from spark_rotforest.core.kernels.walk import STEP, allocate_walker, find_leaves_of_tree
 
 # Rows are scored in blocks that stay in the cache while every tree visits them.
 _BLOCK_CELLS = 1 << 18
@@ -107,4 +107,11 @@ def leaves_reached(features: np.ndarray, packed: PackedTrees) -> np.ndarray:
     leaves = np.empty((len(features), len(packed.weights)), np.int32)
     for rows in blocks(*features.shape):
         walk(find_leaves, np.require(features[rows], requirements="W"), packed, leaves[rows])
+    return leaves
+
+
+def leaves_in(splits: np.ndarray, axes: Axes, features: np.ndarray) -> np.ndarray:
+    """The leaf of one tree that each row reaches."""
+    leaves = np.empty(len(features), np.int32)
+    find_leaves_of_tree(features, axes, splits, np.empty(_BLOCK_ROWS[0] * 4, np.uint32), leaves)
     return leaves

@@ -14,9 +14,10 @@ OptionNamer = Callable[[Option], str]
 _FOR_CLASSES = {"criterion", "pruning_confidence", "class_weight"}
 _FOR_BOOSTING = {"boosting", "n_rounds", "learning_rate", "max_response"}
 _FOR_LOCAL_LINEAR = {"ridge_penalty", "max_stored_rows"}
-_FOR_TUNING = {"tune", "level_statistics"}
+_FOR_LOSSES = {"loss", "tweedie_power"}
+_FOR_BLENDS = {"n_boosters", *_FOR_LOSSES}
 _FOR_UPDATES = {"trees_per_update", "max_trees"}
-_UNTUNED = {"tune": False, "level_statistics": 0, "leaf_smoothing": 0.0}
+_PLAIN = {"level_statistics": 0, "leaf_smoothing": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +37,21 @@ class EstimatorSpec:
         kept = (option for option in OPTIONS if option.name not in self.lacks)
         return tuple(replace(option, default=self.defaults.get(option.name, option.default)) for option in kept)
 
+    @property
+    def has_committees(self) -> bool:
+        return "boosting" not in self.lacks
+
+    @property
+    def is_blend(self) -> bool:
+        return "n_boosters" not in self.lacks
+
+    @property
+    def update_refusal(self) -> str:
+        reason = "weighs its parts on the rows of one fit" if self.is_blend else "holds the rows that it learnt"
+        return f"A {self.title} {reason}, so it cannot be updated. Train anew, or use a plain forest."
+
     def trainer_name(self, options: Options) -> str:
-        return "tree" if "boosting" in self.lacks else options.boosting
+        return options.boosting if self.has_committees else "tree"
 
     def values(self, options: Options, spell: OptionNamer = lambda option: option.name) -> dict[str, Any]:
         return {spell(option): getattr(options, option.name) for option in self.options}
@@ -77,6 +91,8 @@ def _idle_options(options: Options, spelt: Mapping[str, str]) -> Iterator[tuple[
     if "boosting" in spelt:
         is_logit = options.boosting == "logitboost"
         idle += [(name, "boosting") for name in (["criterion", "pruning_confidence"] if is_logit else ["max_response"])]
+    if "loss" in spelt and options.loss != "tweedie":
+        idle.append(("tweedie_power", "loss"))
     for name, cause in idle:
         yield name, f"has no meaning when {spelt[cause]} is {getattr(options, cause)!r}. Remove it."
 
@@ -86,7 +102,7 @@ CLASSIFIER = EstimatorSpec(
     "Rotation Forest classifier",
     Task.CLASSIFICATION,
     "spark_rotforest.ml.classification.RotationForestClassificationModel",
-    _FOR_BOOSTING | _FOR_LOCAL_LINEAR,
+    _FOR_BOOSTING | _FOR_BLENDS | _FOR_LOCAL_LINEAR,
     untuned={"leaf_smoothing": 3.0},
 )
 REGRESSOR = EstimatorSpec(
@@ -94,7 +110,7 @@ REGRESSOR = EstimatorSpec(
     "Rotation Forest regressor",
     Task.REGRESSION,
     "spark_rotforest.ml.regression.RotationForestRegressionModel",
-    _FOR_CLASSES | _FOR_BOOSTING | _FOR_LOCAL_LINEAR,
+    _FOR_CLASSES | _FOR_BOOSTING | _FOR_BLENDS | _FOR_LOCAL_LINEAR,
     untuned={"leaf_smoothing": 1.0, "min_samples_split": 6},
 )
 MULTILABEL = EstimatorSpec(
@@ -102,7 +118,7 @@ MULTILABEL = EstimatorSpec(
     "multi-label Rotation Forest",
     Task.MULTILABEL,
     "spark_rotforest.ml.multilabel.RotationForestMultiLabelModel",
-    _FOR_CLASSES | _FOR_BOOSTING | _FOR_LOCAL_LINEAR | {"leaf_smoothing"},
+    _FOR_CLASSES | _FOR_BOOSTING | _FOR_BLENDS | _FOR_LOCAL_LINEAR | {"leaf_smoothing"},
     {"leaf_smoothing": 0.0},
 )
 BOOSTER = EstimatorSpec(
@@ -110,8 +126,8 @@ BOOSTER = EstimatorSpec(
     "boosted Rotation Forest",
     Task.CLASSIFICATION,
     "spark_rotforest.ml.classification.RotationBoostClassificationModel",
-    _FOR_LOCAL_LINEAR | _FOR_TUNING | {"leaf_smoothing", "bootstrap", "max_samples"},
-    {**_UNTUNED, "n_estimators": 10, "max_depth": 5},
+    _FOR_LOCAL_LINEAR | _FOR_BLENDS | {"level_statistics", "leaf_smoothing", "bootstrap", "max_samples"},
+    {**_PLAIN, "n_estimators": 10, "max_depth": 5},
     member_noun="committees",
 )
 LOCAL_LINEAR = EstimatorSpec(
@@ -119,19 +135,46 @@ LOCAL_LINEAR = EstimatorSpec(
     "local linear Rotation Forest",
     Task.REGRESSION,
     "spark_rotforest.ml.regression.LocalLinearForestRegressionModel",
-    _FOR_CLASSES | _FOR_BOOSTING | _FOR_UPDATES | _FOR_TUNING | {"leaf_smoothing", "max_rows_per_tree"},
-    {**_UNTUNED, "min_samples_leaf": 5},
+    _FOR_CLASSES
+    | _FOR_BOOSTING
+    | _FOR_BLENDS
+    | _FOR_UPDATES
+    | {"tune", "level_statistics", "leaf_smoothing", "max_rows_per_tree"},
+    {**_PLAIN, "tune": False, "min_samples_leaf": 5},
     stores_rows=True,
 )
+_NOT_FOR_BLENDS = {"tune", "boosting", "max_response", "bootstrap", "max_samples", *_FOR_LOCAL_LINEAR, *_FOR_UPDATES}
+BLEND_CLASSIFIER = EstimatorSpec(
+    "blend_classifier",
+    "Rotation Blend classifier",
+    Task.CLASSIFICATION,
+    "spark_rotforest.ml.classification.RotationBlendClassificationModel",
+    _NOT_FOR_BLENDS | _FOR_LOSSES,
+    {"n_estimators": 50, "n_rounds": 1000, "learning_rate": 0.15},
+    CLASSIFIER.untuned,
+    member_noun="rotations",
+)
+BLEND_REGRESSOR = replace(
+    BLEND_CLASSIFIER,
+    name="blend_regressor",
+    title="Rotation Blend regressor",
+    task=Task.REGRESSION,
+    spark_model="spark_rotforest.ml.regression.RotationBlendRegressionModel",
+    lacks=_NOT_FOR_BLENDS | _FOR_CLASSES,
+    untuned=REGRESSOR.untuned,
+)
 
-SPECS = {spec.name: spec for spec in (CLASSIFIER, REGRESSOR, MULTILABEL, BOOSTER, LOCAL_LINEAR)}
+SPECS = {
+    spec.name: spec
+    for spec in (CLASSIFIER, REGRESSOR, MULTILABEL, BOOSTER, LOCAL_LINEAR, BLEND_CLASSIFIER, BLEND_REGRESSOR)
+}
 
 
 def defaults_text(option: Option) -> str:
     """The option's default, and where it differs."""
     others = (
-        f"{spec.defaults[option.name]} for a {spec.title}"
+        f"{spec.defaults[option.name]} for a {'blend' if spec.is_blend else spec.title}"
         for spec in SPECS.values()
         if option.name in spec.defaults and option.name not in spec.lacks
     )
-    return "; ".join(["unset" if option.default is None else str(option.default), *others])
+    return "; ".join(["unset" if option.default is None else str(option.default), *dict.fromkeys(others)])

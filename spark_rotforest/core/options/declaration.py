@@ -138,9 +138,23 @@ class Options:
     boosting: str = _option(
         "rotboost", "boosting", one_of("rotboost", "multiboost", "logitboost"), "What runs inside each rotation."
     )
-    n_rounds: int = _option(50, "numRounds", whole(1, 10_000), "Rounds of boosting in each committee.")
+    n_rounds: int = _option(
+        50,
+        "numRounds",
+        whole(1, 10_000),
+        "Rounds of boosting in each committee; in a blend, the most for each booster.",
+    )
     learning_rate: float = _option(1.0, "stepSize", positive(1), "Share of each round's step that is taken.")
     max_response: float = _option(4.0, "maxResponse", number(1, 1000), "LogitBoost's clip on its responses (z_max).")
+    n_boosters: int | None = _option(
+        None, "numBoosters", whole(1, 1000), "Boosters that a blend averages; if unset, 2 to 16, by the table's length."
+    )
+    loss: str = _option(
+        "squared_error", "loss", one_of("squared_error", "poisson", "tweedie"), "What a blend's regression minimises."
+    )
+    tweedie_power: float = _option(
+        1.5, "variancePower", number(1, 1.99), "The power of the mean to which the Tweedie loss takes the variance."
+    )
     ridge_penalty: float = _option(0.01, "ridgePenalty", number(1e-9, 1e9), "The penalty on the local slopes (lambda).")
     max_stored_rows: int = _option(
         100_000, "maxStoredRows", whole(2, 10**7), "Most rows that the model learns from and holds; a sample past this."

@@ -62,10 +62,18 @@ def make_rotations(subsets: np.ndarray, solve: Callable[[np.ndarray, int], np.nd
 
 
 def with_original_axes(axes: Axes) -> Axes:
-    """The rotated axes, and then the columns that they rotate, in groups that share their terms as a subset does."""
+    """The rotated axes, and then the columns that they rotate."""
     size, used = axes.columns.shape[1], axes.columns[axes.loadings != 0]
     columns = used[np.sort(np.unique(used, return_index=True)[1])]  # in the subsets' random order, which breaks ties
+    return join_axes(axes, unrotated_axes(columns, size))
+
+
+def unrotated_axes(columns: np.ndarray, size: int) -> Axes:
+    """In groups that share their terms as a subset's axes do, which the learner projects at once."""
     indices = np.arange(len(columns))
     groups = columns.take((indices - indices % size)[:, None] + np.arange(size), mode="wrap")
-    loadings = np.eye(size, dtype=np.float32)[indices % size]
-    return Axes(np.concatenate([axes.columns, groups]), np.concatenate([axes.loadings, loadings]))
+    return Axes(groups.astype(np.uint32), np.eye(size, dtype=np.float32)[indices % size])
+
+
+def join_axes(*parts: Axes) -> Axes:
+    return Axes(*map(np.concatenate, zip(*parts, strict=True)))

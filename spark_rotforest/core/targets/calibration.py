@@ -40,7 +40,7 @@ def _rounded(values: Any) -> tuple[float, ...]:
     return tuple(float(f"{value:.7g}") for value in values)
 
 
-def _softmax(logits: np.ndarray) -> np.ndarray:
+def softmax(logits: np.ndarray) -> np.ndarray:
     odds = np.exp(logits.clip(-600, 600))  # a floor under each probability keeps sound logits far inside this range
     return odds / np.einsum("ij->i", odds)[:, None]
 
@@ -58,7 +58,7 @@ def _fit_power(evidence: np.ndarray, truth: np.ndarray, weights: np.ndarray, sha
     penalties = 2 * np.append(_POWER_PRIOR, _OFFSET_PRIOR * np.minimum(shares * n_classes, 1) ** 0.5)
 
     def assess(point: np.ndarray) -> tuple[float, np.ndarray]:
-        fitted = _softmax(point[0] * evidence + (np.log(shares) + point[1:]))
+        fitted = softmax(point[0] * evidence + (np.log(shares) + point[1:]))
         loss = -weights @ np.log(np.einsum("ij,ij->i", fitted, truth) + 1e-300)
         return loss + penalties @ (point - origin) ** 2 / 2, fitted
 
@@ -105,7 +105,7 @@ class ClassCalibration:
         )
 
     def apply(self, chances: np.ndarray) -> np.ndarray:
-        return _softmax(self._logits(chances))
+        return softmax(self._logits(chances))
 
     def apply_to_steps(self, start: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Parts (rows, parts, outputs) of a change in scores from `start`, as parts of the calibrated change."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,39 +35,54 @@ class HeldOutVotes:
         return HeldOutVotes(self.metadata, self.votes + other.votes, self.n_members + other.n_members)
 
 
-def calibrate_and_validate(
-    plan: Plan, reports: Sequence[HeldOutVotes], n_members: int
-) -> tuple[Calibration | None, Validation]:
+class HeldOutScores(NamedTuple):
+    scores: np.ndarray  # (rows, outputs), as is the truth
+    truth: np.ndarray
+    weights: np.ndarray
+    labels: np.ndarray
+
+
+def calibrate(plan: Plan, reports: Sequence[HeldOutVotes], n_members: int) -> tuple[Calibration | None, HeldOutScores]:
     """`n_members` is the size of the forest, which may be greater than that of the groups that reported."""
-    if not sum(len(report.metadata.labels) for report in reports):
-        return None, Validation()
-    target, options, sizes = plan.target, plan.options, reports[0].n_members
-    metadata, votes = (
-        join_metadata([each.metadata for each in reports]),
-        np.hstack([each.votes for each in reports]) / _UNIT,
-    )
+    target, sizes, metadata = plan.target, reports[0].n_members, join_metadata([each.metadata for each in reports])
+    votes = np.hstack([each.votes for each in reports]) / _UNIT
     truth, weights = target.true_scores_of(metadata), _in_rows(metadata.weights_or_ones)
-    scores, calibration = target.decode(votes.sum(axis=0), sizes.sum()), None
-    if options.tune and (target.n_outputs > 1 or not target.is_exclusive):
-        smaller = fitted = target.calibration.fit(scores, truth, weights, sizes.sum())
-        corrected = fitted.apply(scores)
-        if not (target.is_exclusive and _gains_only_by_luck(scores, corrected, truth, weights)):
-            # The correction changes about linearly in the inverse of the number of members.
-            if reach := max(1 - sizes.sum() / n_members, 0) if sizes.all() else 0:
-                halves = np.vstack([target.decode(each, size) for each, size in zip(votes, sizes, strict=True)])
-                smaller = target.calibration.fit(
-                    halves, np.vstack([truth, truth]), np.tile(weights / 2, 2), sizes.mean()
-                )
-            scores, calibration = corrected, fitted.beyond(smaller, reach, n_members).within(plan.label_range)  # type: ignore[arg-type]
-    if options.holdout == 0:
-        return calibration, Validation()
+    held = HeldOutScores(target.decode(votes.sum(axis=0), sizes.sum()), truth, weights, metadata.labels)
+    trees_each = plan.options.n_rounds if plan.spec.has_committees else 1
+    fitted, held = correct(plan, held, int(sizes.sum()) * trees_each)
+    # The correction changes about linearly in the inverse of the number of members.
+    if fitted and sizes.all() and (reach := 1 - sizes.sum() / n_members) > 0:
+        halves = np.vstack([target.decode(each, size) for each, size in zip(votes, sizes, strict=True)])
+        both = np.vstack([truth, truth]), np.tile(weights / 2, 2)
+        smaller = target.calibration.fit(halves, *both, sizes.mean() * trees_each)
+        fitted = fitted.beyond(smaller, reach, n_members * trees_each)  # type: ignore[arg-type]
+    return fitted, held
+
+
+def correct(plan: Plan, held: HeldOutScores, n_voters: int) -> tuple[Calibration | None, HeldOutScores]:
+    """The calibration of these scores, if they need one; and the scores after it."""
+    target, (scores, truth, weights, _) = plan.target, held
+    if not plan.options.tune or (target.is_exclusive and target.n_outputs == 1):
+        return None, held
+    fitted: Any = target.calibration.fit(scores, truth, weights, n_voters)
+    fitted = fitted.beyond(fitted, 0, n_voters).within(plan.label_range)
+    corrected = fitted.apply(scores)
+    if target.is_exclusive and _gains_only_by_luck(scores, corrected, truth, weights):
+        return None, held
+    return fitted, held._replace(scores=corrected)
+
+
+def validate(plan: Plan, held: HeldOutScores, voters: str) -> Validation:
+    """`voters` says what scored a row of a fold."""
+    if plan.options.holdout == 0:
+        return Validation()
     # Class weights say what the model should favour, and not how often each class occurs.
-    weights = _in_rows(weights / plan.class_factors[metadata.labels])
-    metrics = METRIC_SUMS[plan.schema.task].of(scores, truth, weights, None).to_dict(target)["metrics"]
+    weights = _in_rows(held.weights / plan.class_factors[held.labels])
+    metrics = METRIC_SUMS[plan.schema.task].of(held.scores, held.truth, weights, None).to_dict(plan.target)["metrics"]
     figures = {name: float(f"{value:.7g}") if np.isfinite(value) else None for name, value in metrics.items()}
-    by_folds = f"each scored by {sizes.sum():,} extra {plan.spec.member_noun} that did not see it"
-    note = "which the model did not learn from" if plan.holdout and plan.holdout.spared_share else by_folds
-    return calibration, Validation(figures | {"n_rows": len(truth)}, note, round(weights.sum(), 3))
+    is_spared = plan.holdout and plan.holdout.spared_share
+    note = "which the model did not learn from" if is_spared else f"each scored by {voters} that did not see it"
+    return Validation(figures | {"n_rows": len(weights)}, note, round(weights.sum(), 3))
 
 
 def _gains_only_by_luck(chances: np.ndarray, corrected: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> bool:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -12,14 +13,19 @@ from spark_rotforest.core.data.rows import RowMetadata
 from spark_rotforest.core.data.schema import Schema
 from spark_rotforest.core.errors import log
 from spark_rotforest.core.kernels.project import Axes
+from spark_rotforest.core.model.blend import Blend
 from spark_rotforest.core.model.forest import Forest, Provenance, SharedParts
 from spark_rotforest.core.model.packed_trees import pack
+from spark_rotforest.core.model.validation import Validation
 from spark_rotforest.core.options.declaration import Options
 from spark_rotforest.core.preprocessing.summary import summarise
 from spark_rotforest.core.rotation.bases import rotations_from_moments
+from spark_rotforest.core.targets.calibration import Calibration
 from spark_rotforest.core.targets.labelling import Labelling
-from spark_rotforest.core.training.calibrating import calibrate_and_validate
-from spark_rotforest.core.training.growing import SPARED, Grower, Grown
+from spark_rotforest.core.training.blending import blended_members, fit_blend
+from spark_rotforest.core.training.calibrating import calibrate, validate
+from spark_rotforest.core.training.growing import Grower, Grown
+from spark_rotforest.core.training.holdout import SPARED
 from spark_rotforest.core.training.plan import Plan
 from spark_rotforest.core.training.planning import make_plan
 from spark_rotforest.core.training.request import FitRequest
@@ -42,11 +48,29 @@ def build_forest(plan: Plan, request: FitRequest, grown: Grown) -> Forest:
     log.log(logging.WARNING if is_news else logging.INFO, provenance.rows_note)
     if n_capped:
         log.log(logging.INFO if options.max_leaf_nodes else logging.WARNING, provenance.leaves_note)
-    reports = [grown.held_out[fold] for fold in sorted(grown.held_out)]
-    calibration, validation = calibrate_and_validate(plan, reports, len(members))
-    weights, rows = np.ones(len(members)), np.full(len(members), rows_per_tree)
-    shared = SharedParts(weights, rows, grown.choices, calibration, validation, grown.rows)
+    calibration, blend, validation = _learn_from_held_out(plan, grown, len(members))
+    weights = np.ones(len(members))
+    if blend:
+        members, weights = blended_members(blend, members, grown.boosters, plan.target.n_outputs)
+        provenance = replace(provenance, n_grown=len(members))
+    rows = np.full(len(members), rows_per_tree)
+    shared = SharedParts(weights, rows, grown.choices, calibration, validation, grown.rows, blend)
     return Forest(options, plan.schema, plan.target, plan.encoder, pack(members), provenance, shared)
+
+
+def _learn_from_held_out(
+    plan: Plan, grown: Grown, n_members: int
+) -> tuple[Calibration | None, Blend | None, Validation]:
+    folds, blend = sorted(grown.held_out), Blend() if plan.spec.is_blend else None
+    reports = [grown.held_out[fold] for fold in folds]
+    if not sum(len(report.metadata.labels) for report in reports):
+        return None, blend, Validation()
+    calibration, held = calibrate(plan, reports, n_members)
+    voters = f"{reports[0].n_members.sum():,} extra {'committees' if plan.spec.has_committees else 'trees'}"
+    if grown.boosters:
+        blend, held = fit_blend(plan, held, folds, grown.boosters)
+        voters = "a smaller blend" if blend.share else voters
+    return calibration, blend, validate(plan, held, voters)
 
 
 class _BatchStore:

@@ -13,6 +13,7 @@ import numpy as np
 from spark_rotforest.core.data.rows import EncodedRows
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.kernels.score import add_votes
+from spark_rotforest.core.learners.gradient_boosting import Booster, boost
 from spark_rotforest.core.model.local_linear import LocalRidge, StoredRows
 from spark_rotforest.core.model.packed_trees import Member, blocks, pack, walk
 from spark_rotforest.core.rotation.bases import rotation_from_rows
@@ -20,15 +21,14 @@ from spark_rotforest.core.rotation.subsets import with_original_axes
 from spark_rotforest.core.seeds import Purpose, member_seeds
 from spark_rotforest.core.threads import run_all
 from spark_rotforest.core.training.calibrating import HeldOutVotes
-from spark_rotforest.core.training.holdout import LONG_ROWS
+from spark_rotforest.core.training.holdout import LONG_ROWS, SPARED
 from spark_rotforest.core.training.plan import Plan, RowStore
 from spark_rotforest.core.training.request import FitRequest
 from spark_rotforest.core.training.task_rows import Fold, TaskRows
 from spark_rotforest.core.training.tuning import choose_settings
 
-SPARED = -1  # stands for a fold's number
-
 _FOLDS_TIME_SHARE = 0.4  # of a time limit, after which no further fold is started
+_BOOSTERS_TIME_SHARE = 0.75  # by which the boosters end
 
 Rotations = Callable[[Sequence[int]], Mapping[int, Axes]]  # of those members whose basis reads covariances
 
@@ -41,11 +41,13 @@ class Grown:
     rows: StoredRows | None = None
     choices: dict[str, Any] = field(default_factory=dict)
     held_out: dict[int, HeldOutVotes] = field(default_factory=dict)  # by fold
+    boosters: dict[int, Booster] = field(default_factory=dict)
 
     def __add__(self, other: "Grown") -> "Grown":
         both = {fold: self.held_out[fold] + other.held_out[fold] for fold in self.held_out.keys() & other.held_out}
         held_out = self.held_out | other.held_out | both
-        return Grown(self.members | other.members, self.rows or other.rows, self.choices | other.choices, held_out)
+        members, boosters = self.members | other.members, self.boosters | other.boosters
+        return Grown(members, self.rows or other.rows, self.choices | other.choices, held_out, boosters)
 
 
 class Grower:
@@ -55,7 +57,7 @@ class Grower:
         self._plan, self._request, self._rotations, self._n_threads = plan, request, rotations, n_threads
         self._rows, self._choices, holdout = TaskRows(plan, store), dict(request.choices or {}), plan.holdout
         self._solved = dict(rotations(range(holdout.n_folds * holdout.n_members))) if holdout else {}
-        if holdout and plan.options.tune:
+        if holdout and plan.options.tune and not plan.spec.has_committees:
             self._choices = choose_settings(plan, self._rows, self._rotate, n_threads)
         self._options = plan.options.with_unset(self._choices).with_unset(plan.spec.untuned)
 
@@ -64,8 +66,30 @@ class Grower:
         grown, holdout = Grown(choices=self._choices), self._plan.holdout
         if holdout and not holdout.spared_share and (folds := range(holdout.n_folds)[n_tasks - 1 - task :: n_tasks]):
             grown = sum(run_all(partial(self._try_fold, self._rows.folds(LONG_ROWS)), folds, self._n_threads), grown)
+        grown += self._grow_boosters(task, n_tasks)
         numbers = self._request.numbers_for(self._plan.n_rows)[task::n_tasks]
         return grown + grow_in_time(self._request, numbers, self._grow_wave, self._n_threads)
+
+    def _grow_boosters(self, task: int, n_tasks: int) -> Grown:
+        """A booster runs beside the tree of its number, whose sample it takes if the table is past the row budget."""
+        plan, holdout, options, rows = self._plan, self._plan.holdout, self._plan.options, self._rows
+        every = range(holdout.n_boosters if holdout else 0)
+        if not holdout or not (numbers := [each for each in every if each % options.n_estimators % n_tasks == task]):
+            return Grown()
+        fold_of = None if holdout.spared_share else rows.folds(LONG_ROWS)
+        end = self._request.started + _BOOSTERS_TIME_SHARE * (options.time_limit or np.inf)
+
+        def grow(index: int) -> Booster:
+            number, turns_left = numbers[index], -(-(len(numbers) - index) // self._n_threads)
+            if fold_of:
+                fold = fold_of(holdout.fold_of_booster(number))
+            else:
+                assert rows.spared
+                fold = Fold(rows.shared or rows.of_member(number % options.n_estimators), rows.spared)
+            seed = member_seeds(options.random_state, [number], Purpose.BOOSTING)[0]
+            return boost(*fold, plan.target, options, seed, time.time() + (end - time.time()) / turns_left)
+
+        return Grown(boosters=dict(zip(numbers, run_all(grow, range(len(numbers)), self._n_threads), strict=True)))
 
     def _rotate(self, rows: EncodedRows, number: int) -> Axes:
         return self._solved.get(number) or rotation_from_rows(rows, self._plan.target, self._plan.options, number)

@@ -11,6 +11,7 @@ from spark_rotforest.core.data.batch import Batch
 from spark_rotforest.core.data.rows import EncodedRows, RowMetadata, join_metadata
 from spark_rotforest.core.data.schema import Schema
 from spark_rotforest.core.kernels.project import Axes
+from spark_rotforest.core.learners.gradient_boosting import largest_booster_bytes
 from spark_rotforest.core.learners.members import MemberTrainer
 from spark_rotforest.core.levels.statistics import LevelStatistics
 from spark_rotforest.core.model.specs import SPECS, EstimatorSpec
@@ -72,6 +73,15 @@ class Plan:
         options, width = self.options, self.encoder.width
         rotation = 16 * subspace_size(width, options) * subset_size(width, options)
         return rotation + self.trainer.largest_bytes(self.rows_per_tree, self.target.n_outputs, options)
+
+    @property
+    def n_boosters(self) -> int:
+        return self.holdout.n_boosters if self.holdout else 0
+
+    def largest_bytes(self, n_members: int) -> int:
+        """A bound on what the tasks return."""
+        booster = largest_booster_bytes(self.rows_per_tree, self.target.n_outputs, self.options)
+        return n_members * self.largest_member_bytes + self.n_boosters * booster
 
     def metadata(self, batch: Batch) -> RowMetadata:
         return self.labelling.metadata(batch)._replace(levels=self.statistics.indices(batch.table))

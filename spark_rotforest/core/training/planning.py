@@ -5,7 +5,7 @@ import numpy as np
 from spark_rotforest.core.data.batch import row_hashes
 from spark_rotforest.core.data.schema import Kind, Schema
 from spark_rotforest.core.data.table import Table
-from spark_rotforest.core.errors import NoRowsError, warn
+from spark_rotforest.core.errors import InputError, NoRowsError, warn
 from spark_rotforest.core.learners.members import TRAINERS
 from spark_rotforest.core.levels.passes import Passes, sum_levels
 from spark_rotforest.core.levels.statistics import LevelStatistics
@@ -30,6 +30,7 @@ def make_plan(summary: Summary, schema: Schema, request: FitRequest, passes: Pas
         raise NoRowsError("Every row has a weight of zero, so there is nothing to learn from. Check the weights.")
     options, spec = request.options, SPECS[request.options.estimator]
     target = TARGETS[schema.task].fit(summary, schema, options, request.earlier)
+    _check_loss(summary, schema, options.loss)
     classes = [summary.classes[label] for label in sorted(summary.classes)]
     labelling = Labelling(target, choose_weighting(classes, options.class_weight == "balanced"))
     sums = sum_levels(summary, labelling, options, passes)
@@ -38,7 +39,7 @@ def make_plan(summary: Summary, schema: Schema, request: FitRequest, passes: Pas
     check_rotations(encoder.width, options)
     if not request.earlier:
         _warn_of_columns(summary, schema, encoder)
-    n_values = target.n_outputs if options.boosting == "logitboost" else target.n_values
+    n_values = target.n_outputs if options.boosting == "logitboost" or spec.is_blend else target.n_values
     budget = row_budget(options, encoder.width + (len(sums) + target.n_level_signals if sums else 0), n_values)
     if spec.stores_rows:
         check_local_linear(encoder.width)
@@ -60,6 +61,15 @@ def make_plan(summary: Summary, schema: Schema, request: FitRequest, passes: Pas
         class_factors=class_factors(options, sorted(summary.classes)).clip(1e-30) / labelling.weighting.units,
         label_range=np.array([summary.numbers.lowest, summary.numbers.highest] if summary.numbers else [[0], [1]]),
     )
+
+
+def _check_loss(summary: Summary, schema: Schema, loss: str) -> None:
+    numbers = summary.numbers
+    if numbers and loss != "squared_error" and (numbers.lowest.min() < 0 or numbers.highest.min() == 0):
+        raise InputError(
+            f"{schema.label_text} must be zero or more, and not all zero, for the {loss} loss. "
+            "Mend it, or use squared_error."
+        )
 
 
 def _rows_are_identified(summary: Summary, schema: Schema) -> bool:

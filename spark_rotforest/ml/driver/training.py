@@ -76,7 +76,8 @@ def train(
                 what = f"computing covariances of {plan.n_rows:,} rows"
                 passes.add_up(tasks.MomentAdder(plan, numbers), plan.labelling, moments.sums, what)
             solved = rotations_from_moments(moments, plan.options)
-        with sessions.step(spark, f"growing {'up to ' if limit else ''}{len(numbers):,} {plan.spec.member_noun}"):
+        members = f"trees and {plan.n_boosters} booster(s)" if plan.spec.is_blend else plan.spec.member_noun
+        with sessions.step(spark, f"growing {'up to ' if limit else ''}{len(numbers):,} {members}"):
             grown = _grow(rows, plan, request, solved, min(n_slots, len(numbers)), report.fingerprint)
     return build_forest(plan, request, grown)
 
@@ -160,7 +161,7 @@ def _grow(
     with broadcast(spark, (plan, request, solved), shared_bytes) as shared, batches_of(spark, row_bytes):
         grow = partial(tasks.grow_members, shared=shared, addresses=addresses, fingerprint=fingerprint)
         chunks = routed.mapInArrow(grow, tasks.OBJECTS)
-        items = list(unpack_objects(_fetch(chunks, len(numbers) * plan.largest_member_bytes)))
+        items = list(unpack_objects(_fetch(chunks, plan.largest_bytes(len(numbers)))))
     for item in items:
         if isinstance(item, InputError):
             raise item

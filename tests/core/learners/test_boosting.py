@@ -12,7 +12,9 @@ KINDS = ["rotboost", "multiboost", "logitboost"]
 
 
 def committee(X, y, weights=None, **options):
-    return RotationBoostClassifier(1, **{"rotation": "none", "random_state": 0, **options}).fit(X, y, weights)
+    return RotationBoostClassifier(1, **{"rotation": "none", "tune": False, "random_state": 0, **options}).fit(
+        X, y, weights
+    )
 
 
 def adaboost(X, y, depth, n_rounds, weights=None, **options):
@@ -78,6 +80,15 @@ def test_logitboost_finds_the_true_rates_of_rare_classes():
     np.testing.assert_allclose(
         committee(X, y, boosting="logitboost").predict_proba([[0], [1]])[:, 1], [0.01, 0.2], 0.01
     )
+
+
+@pytest.mark.parametrize("boosting", KINDS)
+def test_probabilities_average_to_the_base_rate(boosting):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(6000, 6))
+    y = X[:, 0] + X[:, 1] + 1.5 * random.normal(size=6000) > 1.95
+    model = RotationBoostClassifier(boosting=boosting, random_state=0).fit(X[:3000], y[:3000])
+    assert model.predict_proba(X[3000:])[:, 1].mean() == pytest.approx(y[:3000].mean(), rel=0.1)
 
 
 def test_committees_count_equally():

@@ -1,5 +1,7 @@
 """What a fit learns from held-out rows: its settings, its calibration and its own quality."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from sklearn.metrics import log_loss, recall_score
@@ -102,7 +104,7 @@ def test_the_estimate_is_near_the_quality_on_new_rows(n_rows, n_copies):
     assert -0.05 < model.validation_["accuracy"] - model.score(X[n_rows:], y[n_rows:]) < 0.02
 
 
-@pytest.mark.parametrize("Estimator", [RotationBoostClassifier, LocalLinearForestRegressor])
+@pytest.mark.parametrize("Estimator", [partial(RotationBoostClassifier, tune=False), LocalLinearForestRegressor])
 def test_an_estimate_does_not_change_a_model_that_is_not_tuned(Estimator):
     X, y = blobs()
     measured, plain = (Estimator(4, holdout=share, random_state=0).fit(X, y) for share in (0.2, None))

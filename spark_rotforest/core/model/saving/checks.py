@@ -17,9 +17,11 @@ def validate(forest: Forest, thresholds: list[float] | None) -> None:
     schema = forest.schema
     require(schema.task == forest.spec.task and {type(name) for name in schema.labels} == {str}, "the labels")
     forest.target.validate(schema)
-    require(
-        not forest.shared.calibration or forest.shared.calibration.is_sound(forest.target.n_outputs), "the calibration"
-    )
+    blend = forest.shared.blend
+    require(bool(blend) == forest.spec.is_blend, "the blend")
+    require(not blend or (0 <= blend.share <= 1 and all(type(count) is int for count in blend.rounds)), "the blend")
+    for calibration in (forest.shared.calibration, blend and blend.calibration):
+        require(not calibration or calibration.is_sound(forest.target.n_outputs), "the calibration")
     if forest.shared.rows:
         _validate_stored(forest.shared.rows, forest)
     if thresholds is not None:
@@ -35,14 +37,16 @@ def validate(forest: Forest, thresholds: list[float] | None) -> None:
     require(len(trees.leaf_starts) == len(trees.splits) + 2 * len(weights), "the number of leaves")
     member_weights, member_rows = forest.shared.member_weights, forest.shared.member_rows
     require(len(member_weights) == len(member_rows) == forest.n_members, "the number of members")
-    require(((member_weights > 0) & (member_weights <= 1)).all(), "the members' weights")
+    require(((member_weights >= 0) & (member_weights <= 1)).all(), "the members' weights")
+    share = blend.share if blend else 0
+    require((member_weights.all(), member_weights.any()) == (share == 0, share < 1), "the members' weights")
     require(member_rows.min() > 0 and forest.provenance.largest_batch > 0, "the number of rows")
     require(len(trees.leaf_weights) == len(trees.splits) + len(weights), "the number of leaf weights")
     require(((trees.leaf_weights > 0) & (trees.leaf_weights <= 1)).all(), "the leaves' weights")
     require(len(trees.leaf_outputs) == len(trees.leaf_values), "the number of leaf entries")
-    require(trees.leaf_outputs.max(initial=0) < forest.target.n_outputs, "the leaves' classes")
-    for number in range(len(weights)):
-        _validate_tree(forest.tree(number), n_axes[number], forest.target)
+    require(trees.leaf_outputs.max(initial=0) < forest.n_votes, "the leaves' classes")
+    for number, member in enumerate(np.unique(starts[:-1, 2], return_inverse=True)[1]):
+        _validate_tree(forest.tree(number), n_axes[number], forest.target, is_boosted=not member_weights[member])
 
 
 def _validate_inputs(forest: Forest) -> None:
@@ -78,7 +82,7 @@ def _validate_stored(rows: StoredRows, forest: Forest) -> None:
     require(((weights > 1e-35) & (weights <= 1)).all(), "the stored weights")
 
 
-def _validate_tree(tree: Tree, n_axes: int, target: Target) -> None:
+def _validate_tree(tree: Tree, n_axes: int, target: Target, is_boosted: bool) -> None:
     splits, starts = tree.splits, tree.leaf_starts.astype(np.int64)
     require((splits["axis"] < n_axes).all() and np.isfinite(splits["threshold"]).all(), "a split")
     for links in splits["children"].T:
@@ -89,6 +93,6 @@ def _validate_tree(tree: Tree, n_axes: int, target: Target) -> None:
     require(np.isfinite(values).all(), "a leaf's values")
     if target.is_continuous:
         require((sizes == target.n_outputs).all(), "a leaf's targets")
-    if target.leaves_sum_to_one:
+    if target.leaves_sum_to_one and not is_boosted:
         require(sizes.all() and (values >= 0).all(), "a leaf's probabilities")
         require((np.abs(np.add.reduceat(values, starts[:-1]) - 1) < 1e-3).all(), "a leaf's probabilities")

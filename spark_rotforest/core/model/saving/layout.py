@@ -10,6 +10,7 @@ from spark_rotforest.core.data.labels import class_name
 from spark_rotforest.core.data.schema import Column, Kind, Schema, Task
 from spark_rotforest.core.kernels.project import Axes
 from spark_rotforest.core.kernels.score import SPLIT, Tree
+from spark_rotforest.core.model.blend import Blend
 from spark_rotforest.core.model.forest import Forest, Provenance, SharedParts
 from spark_rotforest.core.model.local_linear import StoredRows
 from spark_rotforest.core.model.packed_trees import make_packed
@@ -20,6 +21,8 @@ from spark_rotforest.core.preprocessing.encoder import Encoder
 from spark_rotforest.core.preprocessing.level_tables import LevelTable
 from spark_rotforest.core.preprocessing.weights import by_class
 from spark_rotforest.core.targets import TARGETS
+from spark_rotforest.core.targets.base import Target
+from spark_rotforest.core.targets.calibration import Calibration
 from spark_rotforest.core.text.parsing import Spelling
 
 # In the order of the checksum: each array's type and number of dimensions.
@@ -76,6 +79,7 @@ def take_apart(forest: Forest) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "tables": [{"sources": table.sources, "shape": table.values.shape} for table in encoder.tables],
         "choices": shared.choices,
         "calibration": shared.calibration and asdict(shared.calibration),
+        "blend": shared.blend and asdict(shared.blend),
         "validation": {"figures": dict(shared.validation), **vars(shared.validation)},
     }
     arrays = [encoder.sources, encoder.levels, encoder.centres, encoder.scales, *packed.trees, *packed.axes]
@@ -103,13 +107,19 @@ def _tables(stored: list[dict[str, Any]], keys: np.ndarray, values: np.ndarray) 
         keys, values = keys[n_rows - 1 :], values[n_rows * n_columns :]
 
 
+def _calibration(stored: dict[str, Any], target: Target) -> Calibration | None:
+    return target.calibration(**_with_tuples(stored["calibration"])) if stored["calibration"] else None
+
+
 def put_together(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Forest:
     spec, schema, ordered = SPECS[header["relative"]], header["schema"], [arrays[name] for name in ARRAYS]
     options = spec.make_options(header["options"])
     target = TARGETS[spec.task].restore(options, **_with_tuples(header["target"]))
     if isinstance(options.class_weight, dict):
         options = replace(options, class_weight=by_class(options.class_weight, target.classes))
-    calibration = header["calibration"] and target.calibration(**_with_tuples(header["calibration"]))
+    blend = header["blend"] and Blend(
+        header["blend"]["share"], tuple(header["blend"]["rounds"]), _calibration(header["blend"], target)
+    )
     choices = {
         option.name: option.check(header["choices"][option.name], option.name)
         for option in OPTIONS
@@ -131,8 +141,9 @@ def put_together(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Fores
             arrays["member_weights"],
             arrays["member_rows"],
             choices,
-            calibration,
+            _calibration(header, target),
             Validation(**header["validation"]),
             rows,
+            blend,
         ),
     )

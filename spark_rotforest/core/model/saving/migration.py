@@ -21,9 +21,11 @@ def from_version_1(metadata: dict[str, Any], arrays: dict[str, np.ndarray]) -> N
     provenance["largest_batch"] = 2**31 if provenance["n_updates"] else provenance["n_rows"]
     arrays["member_weights"] = np.ones(n_members)
     arrays["member_rows"] = np.full(n_members, provenance["rows_per_tree"], np.int64)
-    header |= {"tables": [], "choices": {}, "calibration": None, "validation": {}}
+    header |= {"tables": [], "choices": {}, "calibration": None, "blend": None, "validation": {}}
     if header["relative"] in ("classifier", "regressor", "multilabel"):  # so that updates continue the same method
-        header["options"] |= {"tune": False, "level_statistics": 0}
+        header["options"]["level_statistics"] = 0
+    if header["relative"] != "local_linear":
+        header["options"]["tune"] = False
     arrays["encoder_highs"] = np.full(len(arrays["encoder_sources"]), FARTHEST)
     arrays["encoder_lows"] = -arrays["encoder_highs"]
     arrays["table_keys"], arrays["table_values"] = np.empty(0, np.uint64), np.empty(0, np.float32)
