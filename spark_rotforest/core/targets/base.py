@@ -118,6 +118,10 @@ class Target(ABC):
         """Like `true_scores`, from encoded rows."""
         return self.decode(self.encoded_truth(metadata), 1) if self.is_continuous else self.encoded_truth(metadata)
 
+    def is_swayed(self, scores: np.ndarray, changed: np.ndarray) -> bool:
+        """Whether a change to these scores, however well it fits, can only be the work of a few wild labels."""
+        return False
+
     def carried(self, values: Any) -> np.ndarray:
         """(labels, rows): where a PCA chooses its rows by the labels that they carry; otherwise no labels."""
         return np.empty((0, 0), bool)

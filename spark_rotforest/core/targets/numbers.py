@@ -55,6 +55,10 @@ class NumberTarget(Target):
         require(self.names == schema.labels and scaling.shape == (2, self.n_outputs), "the number of targets")
         require(np.isfinite(scaling).all() and scaling[1].min() > 0, "the targets' scaling")
 
+    def is_swayed(self, scores: np.ndarray, changed: np.ndarray) -> bool:
+        """It is if it moves the typical row by over half the targets' spread, which ignores outliers."""
+        return bool((2 * np.median(np.abs(changed - scores), axis=0) > self.spreads).any())
+
     def carried(self, values: Any) -> np.ndarray:
         if not self.has_bands:
             return super().carried(values)

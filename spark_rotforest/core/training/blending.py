@@ -26,7 +26,8 @@ def fit_blend(
     by_fold = ([boosters[number].held_votes for number in numbers if fold_of(number) == fold] for fold in folds)
     votes = np.vstack([np.mean(each, axis=0) for each in by_fold])
     mixes = [loss.mix(held.scores, votes, share) for share in _SHARES]
-    best = np.argmax(loss.log_likelihoods(mixes, held.truth, held.weights) - _PRIOR * (_SHARES - 0.5) ** 2)
+    merits = loss.log_likelihoods(mixes, held.truth, held.weights) - _PRIOR * (_SHARES - 0.5) ** 2
+    best = np.argmax(np.where([plan.target.is_swayed(held.scores, each) for each in mixes], -np.inf, merits))
     share, calibration = float(_SHARES[best]), None
     if share:
         held = held._replace(scores=mixes[best])

@@ -55,7 +55,8 @@ def calibrate(plan: Plan, reports: Sequence[HeldOutVotes], n_members: int) -> tu
         halves = np.vstack([target.decode(each, size) for each, size in zip(votes, sizes, strict=True)])
         both = np.vstack([truth, truth]), np.tile(weights / 2, 2)
         smaller = target.calibration.fit(halves, *both, sizes.mean() * trees_each)
-        fitted = fitted.beyond(smaller, reach, n_members * trees_each)  # type: ignore[arg-type]
+        farther = fitted.beyond(smaller, reach, n_members * trees_each)  # type: ignore[arg-type]
+        fitted = fitted if target.is_swayed(held.scores, farther.apply(held.scores)) else farther
     return fitted, held
 
 
@@ -67,7 +68,9 @@ def correct(plan: Plan, held: HeldOutScores, n_voters: int) -> tuple[Calibration
     fitted: Any = target.calibration.fit(scores, truth, weights, n_voters)
     fitted = fitted.beyond(fitted, 0, n_voters).within(plan.label_range)
     corrected = fitted.apply(scores)
-    if target.is_exclusive and _gains_only_by_luck(scores, corrected, truth, weights):
+    if target.is_swayed(scores, corrected) or (
+        target.is_exclusive and _gains_only_by_luck(scores, corrected, truth, weights)
+    ):
         return None, held
     return fitted, held._replace(scores=corrected)
 
@@ -78,7 +81,10 @@ def validate(plan: Plan, held: HeldOutScores, voters: str) -> Validation:
         return Validation()
     # Class weights say what the model should favour, and not how often each class occurs.
     weights = _in_rows(held.weights / plan.class_factors[held.labels])
-    metrics = METRIC_SUMS[plan.schema.task].of(held.scores, held.truth, weights, None).to_dict(plan.target)["metrics"]
+    with np.errstate(over="ignore", invalid="ignore"):  # the squares of vast targets have no figure
+        metrics = (
+            METRIC_SUMS[plan.schema.task].of(held.scores, held.truth, weights, None).to_dict(plan.target)["metrics"]
+        )
     figures = {name: float(f"{value:.7g}") if np.isfinite(value) else None for name, value in metrics.items()}
     is_spared = plan.holdout and plan.holdout.spared_share
     note = "which the model did not learn from" if is_spared else f"each scored by {voters} that did not see it"

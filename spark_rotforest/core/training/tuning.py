@@ -22,6 +22,7 @@ _RUNG_MARGIN = 0.5
 _AXES_MARGIN = 1.0
 _MOST_AVERAGED = 30  # trees; squared error minds their scatter less than log loss does
 
+_WILD = 200  # standard deviations
 _PILOT_CELLS = 1 << 21
 _FEWEST_PILOT_ROWS = 2000
 _FIXED_UP_TO = 6  # rows; larger nodes grow with the table
@@ -67,7 +68,7 @@ def choose_settings(
     fold_of, n_trees = rows.folds(most_rows), min(max(holdout.n_members * 3 // 8, 2), holdout.n_members)
 
     def try_fold(number: int) -> tuple[np.ndarray, np.ndarray, int]:
-        fold, first = fold_of(number), number * holdout.n_members
+        fold, first = Fold(*map(_without_wild_targets, fold_of(number))), number * holdout.n_members
         rotations = {tree: rotate(fold.training, tree) for tree in range(first, first + n_trees)}
         losses = [_losses(plan, fold, rotations, rungs, has_originals) for has_originals in kinds]
         return np.array(losses), fold.held.metadata.weights_or_ones, len(fold.training.features)
@@ -80,6 +81,14 @@ def choose_settings(
     growth = 1 if options.min_samples_leaf or options.min_samples_split else plan.rows_per_tree / sizes[0]
     chosen = _scaled(rungs[rung], growth)._asdict() | {"original_axes": kinds[kind]}
     return {name: value for name, value in chosen.items() if getattr(options, name) is None}
+
+
+def _without_wild_targets(rows: EncodedRows) -> EncodedRows:
+    """Squared error would answer one mistyped target with leaves so large that every prediction took a part of it."""
+    if rows.metadata.values is None:
+        return rows
+    is_tame = (np.abs(rows.metadata.values) < _WILD).all(axis=1)
+    return rows if is_tame.all() or not is_tame.any() else rows.take(np.flatnonzero(is_tame))
 
 
 def _losses(plan: Plan, fold: Fold, rotations: dict[int, Axes], rungs: list[Rung], has_originals: bool) -> np.ndarray:

@@ -9,7 +9,12 @@ from support import blobs, fit, fit_untuned
 
 from spark_rotforest import load
 from spark_rotforest.core.targets.calibration import ClassCalibration
-from spark_rotforest.sklearn import LocalLinearForestRegressor, RotationBoostClassifier, RotationForestRegressor
+from spark_rotforest.sklearn import (
+    LocalLinearForestRegressor,
+    RotationBlendRegressor,
+    RotationBoostClassifier,
+    RotationForestRegressor,
+)
 
 
 def noise(n_rows, rate=0.1, seed=0):
@@ -86,6 +91,15 @@ def test_calibration_does_not_undo_class_weights():
     y = X[:, 0] + np.random.default_rng(1).normal(size=12_000) > 2.6
     found = fit(X[:6000], y[:6000], n_estimators=20, class_weight="balanced").predict(X[6000:])
     assert recall_score(y[6000:], found) > 0.6
+
+
+@pytest.mark.parametrize("Estimator", [RotationForestRegressor, RotationBlendRegressor])
+@pytest.mark.parametrize("seed", range(6))
+def test_one_wild_target_does_not_spoil_the_typical_prediction(Estimator, seed):
+    X = np.random.default_rng(seed).normal(size=(600, 5))
+    y = X[:, 0] + X[:, 1] ** 2
+    model = Estimator(30, random_state=seed).fit(X, np.append(1e9, y[1:]))
+    assert np.median(np.abs(model.predict(X) - y)) < y.std() / 2
 
 
 def test_a_far_value_is_held_near_the_training_range():
