@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import read_split, show, timed
+from common import UNTUNED, read_split, show, timed
 from scipy.stats import gmean
 from sklearn import ensemble, metrics
 from sklearn.base import clone
@@ -26,6 +26,12 @@ from spark_rotforest.sklearn import (
 
 Tables = dict[str, tuple[np.ndarray, np.ndarray]]
 AS_RANDOM_FOREST = {"rotation": "none", "bootstrap": True}
+
+# Without tuning, so that each row of a table differs from the first in one thing.
+Classifier = partial(RotationForestClassifier, **UNTUNED)
+Regressor = partial(RotationForestRegressor, **UNTUNED)
+MultiLabel = partial(RotationForestMultiLabelClassifier, **UNTUNED)
+Booster = partial(RotationBoostClassifier, tune=False)
 
 
 def read_tables(folder: Path, most_cells: float = np.inf) -> Tables:
@@ -76,20 +82,20 @@ def against_first(models: dict[str, Any], tables: Tables, quality: Callable, n_f
 
 
 def classifiers(data: Path, folder: Path) -> None:
-    forest = RotationForestClassifier
-    models = {"The default": forest()}
+    forest = Classifier
+    models = {"The plain forest": forest()}
     models |= {f"rotation={kind}": forest(rotation=kind) for kind in ("sparse_pca", "ica", "random", "none")}
     models["Diversified: all but none"] = forest(rotation=["pca", "sparse_pca", "ica", "random"])
     models["subspace_fraction=0.5"] = forest(subspace_fraction=0.5)
     models["bootstrap"] = forest(bootstrap=True)
     models["max_features=sqrt"] = forest(max_features="sqrt")
     models["As a random forest"] = forest(**AS_RANDOM_FOREST, max_features="sqrt")
-    models |= {kind: RotationBoostClassifier(boosting=kind) for kind in ("rotboost", "multiboost", "logitboost")}
+    models |= {kind: Booster(boosting=kind) for kind in ("rotboost", "multiboost", "logitboost")}
     against_first(models, read_tables(data / "continuous", 150_000), metrics.accuracy_score, 3)
 
 
 def adaboost(data: Path, folder: Path) -> None:
-    one = partial(RotationBoostClassifier, 1, rotation="none", criterion="gini")
+    one = partial(Booster, 1, rotation="none", criterion="gini")
     models = {
         "scikit-learn's AdaBoost": ensemble.AdaBoostClassifier(DecisionTreeClassifier(max_depth=5)),
         "One unrotated committee, rotboost": one(),
@@ -100,7 +106,7 @@ def adaboost(data: Path, folder: Path) -> None:
 
 def regressors(data: Path, folder: Path) -> None:
     models = {
-        "The default": RotationForestRegressor(),
+        "The plain forest": Regressor(),
         "Local linear": LocalLinearForestRegressor(),
         "Local linear on a random forest": LocalLinearForestRegressor(**AS_RANDOM_FOREST, max_features="onethird"),
     }
@@ -109,14 +115,14 @@ def regressors(data: Path, folder: Path) -> None:
 
 
 def regression_speed(data: Path, folder: Path) -> None:
-    from aeon.regression.sklearn import RotationForestRegressor as AeonForest
+    from aeon.regression.sklearn import Regressor as AeonForest
 
-    RotationForestRegressor(1).fit(*make_friedman1())  # compiles
+    Regressor(1).fit(*make_friedman1())  # compiles
     rows = []
     for path in sorted((data / "regression").glob("*.parquet")):
         split = read_split(path)
         X = pd.get_dummies(split.X).to_numpy(float)
-        makers = RotationForestRegressor, AeonForest, ensemble.RandomForestRegressor
+        makers = Regressor, AeonForest, ensemble.RandomForestRegressor
         ours, aeon, forest = (timed(partial(make(n_estimators=10).fit, X, split.y), 30, 1)[0] for make in makers)
         rows.append({"Data": path.stem, "Fit, s": ours, "vs aeon": aeon / ours, "vs forest": forest / ours})
     seconds, keys = [row["Fit, s"] for row in rows], list(rows[0])[1:]
@@ -128,8 +134,8 @@ def regression_speed(data: Path, folder: Path) -> None:
 def multilabel(data: Path, folder: Path) -> None:
     rows = []
     for name, (X, y) in read_tables(data / "multilabel").items():
-        RotationForestMultiLabelClassifier(2).fit(X[:50], y[:50]).predict(X[:5])
-        models = RotationForestMultiLabelClassifier(), ensemble.RandomForestClassifier()
+        MultiLabel(2).fit(X[:50], y[:50]).predict(X[:5])
+        models = MultiLabel(), ensemble.RandomForestClassifier()
         (ours, our_time), (theirs, their_time) = (cross_validate(model, X, y, 5, "predict_proba") for model in models)
         row = {"Data": name}
         for who, chances in (("ours", ours), ("forest", theirs)):
@@ -140,8 +146,8 @@ def multilabel(data: Path, folder: Path) -> None:
 
 
 def wide(data: Path, folder: Path) -> None:
-    models = {"The default": RotationForestClassifier()}
-    models |= {f"subspace_fraction={share}": RotationForestClassifier(subspace_fraction=share) for share in (0.1, 0.03)}
+    models = {"The plain forest": Classifier()}
+    models |= {f"subspace_fraction={share}": Classifier(subspace_fraction=share) for share in (0.1, 0.03)}
     against_first(models, read_tables(data / "wide"), metrics.accuracy_score, 10)
 
 
@@ -157,7 +163,7 @@ def online(data: Path, folder: Path, batch_size: int = 1000) -> None:
     }
     results = []
     for name, (options, learn) in learners.items():
-        model, hits, seconds = RotationForestClassifier(random_state=0, **options).fit(X[first], y[first]), [], 0.0
+        model, hits, seconds = Classifier(random_state=0, **options).fit(X[first], y[first]), [], 0.0
         for rows in later:
             hits += list(model.predict(X[rows]) == y[rows])
             seconds += timed(partial(learn, model, rows), 1)[0]
@@ -169,10 +175,10 @@ def online(data: Path, folder: Path, batch_size: int = 1000) -> None:
 
 def contract(data: Path, folder: Path) -> None:
     split, rows = read_split(data / "large/electricity.parquet"), []
-    RotationForestClassifier(1).fit(split.X, split.y)
+    Classifier(1).fit(split.X, split.y)
     for limit in (0.1, 1, 5):
         start = time.perf_counter()
-        model = RotationForestClassifier(10_000, time_limit=limit, random_state=0).fit(split.X, split.y)
+        model = Classifier(10_000, time_limit=limit, random_state=0).fit(split.X, split.y)
         row = {"Limit, s": limit, "Took, s": time.perf_counter() - start, "Trees": model.forest_.n_trees}
         rows.append(row | {"Accuracy": f"{100 * model.score(split.X_test, split.y_test):.2f}"})
     show(rows)

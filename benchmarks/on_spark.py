@@ -37,7 +37,7 @@ def race(estimators: dict[str, Any], split: Split, folder: Path, most_runs: int)
 def spark_peers(data: Path, folder: Path) -> None:
     """Set QUICK=1 to leave out MLlib's deep forest, which takes minutes."""
     estimators = {
-        "Rotation Forest, 20 trees": RotationForestClassifier(numTrees=20),
+        "Rotation Forest, 20 trees": RotationForestClassifier(numTrees=20, tune=False),
         "xgboost.spark, defaults": SparkXGBClassifier(verbose=False),
         "xgboost.spark, two workers": SparkXGBClassifier(num_workers=2, verbose=False),
     }
@@ -50,7 +50,7 @@ def spark_peers(data: Path, folder: Path) -> None:
 def spark_small(data: Path, folder: Path) -> None:
     start_spark()
     estimators = {
-        "Rotation Forest, 100 trees": RotationForestClassifier(),
+        "Rotation Forest, 100 trees": RotationForestClassifier(tune=False),
         "MLlib's forest, 100 trees of depth 5 (its default)": RandomForestClassifier(numTrees=100),
         "MLlib's forest, 100 trees of depth 20": RandomForestClassifier(numTrees=100, maxDepth=20),
     }

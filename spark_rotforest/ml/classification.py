@@ -69,7 +69,7 @@ class _ClassificationModel(HasContributionsCol, ForestModel, ProbabilisticClassi
 
 
 class RotationForestClassificationModel(_ClassificationModel, OnlineModel):
-    """A fitted Rotation Forest. `rawPrediction` sums the trees' probabilities, and `probability` averages them."""
+    """A fitted Rotation Forest. `rawPrediction` is `probability` times the number of trees."""
 
     spec = specs.CLASSIFIER
 
